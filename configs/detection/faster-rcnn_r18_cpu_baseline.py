@@ -1,0 +1,53 @@
+"""A Faster R-CNN small enough for two cores, with a flip as its only augmentation."""
+
+_base_ = ['mmdet::_base_/models/faster-rcnn_r50_fpn.py', '../_base_/detection.py']
+
+model = dict(
+    backbone=dict(
+        type='CpuResNet',
+        depth=18,
+        out_indices=(1, 2, 3),
+        init_cfg=dict(type='Pretrained', checkpoint='timm://resnet18.a1_in1k'),
+    ),
+    neck=dict(in_channels=[128, 256, 512], out_channels=64, num_outs=3),
+    rpn_head=dict(
+        in_channels=64,
+        feat_channels=64,
+        # Insulator strings are long and mostly lie flat.
+        anchor_generator=dict(scales=[3, 5], ratios=[0.12, 0.3, 0.8, 2], strides=[8, 16, 32]),
+    ),
+    roi_head=dict(
+        bbox_roi_extractor=dict(out_channels=64, featmap_strides=[8, 16, 32]),
+        bbox_head=dict(in_channels=64, fc_out_channels=256, num_classes=2),
+    ),
+    train_cfg=dict(
+        rpn_proposal=dict(nms_pre=300, max_per_img=150), rcnn=dict(sampler=dict(num=64))
+    ),
+    test_cfg=dict(rpn=dict(nms_pre=300, max_per_img=150)),
+)
+
+train_pipeline = [
+    dict(type='LoadImageFromFile'),
+    dict(type='LoadAnnotations'),
+    dict(type='Resize', scale=(384, 288), keep_ratio=True),
+    dict(type='RandomFlip', prob=0.5),
+    dict(type='PackDetInputs'),
+]
+test_pipeline = [
+    dict(type='LoadImageFromFile'),
+    dict(type='Resize', scale=(384, 288), keep_ratio=True),
+    dict(type='LoadAnnotations'),
+    dict(type='PackDetInputs'),
+]
+# No loader workers: on two cores they would only take time from the model.
+train_dataloader = dict(batch_size=4, num_workers=0, dataset=dict(pipeline=train_pipeline))
+val_dataloader = dict(batch_size=4, num_workers=0, dataset=dict(pipeline=test_pipeline))
+test_dataloader = val_dataloader
+
+train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=10, val_interval=10)
+optim_wrapper = dict(type='OptimWrapper', optimizer=dict(type='AdamW', lr=5e-4, weight_decay=0.05))
+param_scheduler = [
+    dict(type='LinearLR', start_factor=0.02, by_epoch=False, end=50),
+    dict(type='CosineAnnealingLR', by_epoch=True, convert_to_iter_based=True),
+]
+env_cfg = dict(dist_cfg=dict(backend='gloo'))

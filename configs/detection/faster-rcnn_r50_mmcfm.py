@@ -1,0 +1,14 @@
+"""The CPU recipe's augmentation on the paper's detector: weather is drawn afresh each epoch."""
+
+_base_ = 'faster-rcnn_r50_baseline.py'
+
+train_pipeline = [
+    dict(type='LoadImageFromFile'),
+    dict(type='LoadAnnotations'),
+    dict(type='Resize', scale=(1333, 800), keep_ratio=True),
+    dict(type='RandomWeather', weathers=('fog', 'snow'), prob=0.6),
+    dict(type='MMAMixUp', prob=0.3, alpha=0.5),
+    dict(type='RandomFlip', prob=0.5),
+    dict(type='PackDetInputs'),
+]
+train_dataloader = dict(dataset=dict(pipeline=train_pipeline))

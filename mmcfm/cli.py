@@ -1,0 +1,164 @@
+"""The `mmcfm` command. Each job is imported only when it runs, so that `--help` is instant."""
+
+import argparse
+import logging
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from mmcfm.errors import UserError
+
+Args = argparse.Namespace
+
+
+def _prepare(args: Args) -> None:
+    """Read a VOC, COCO or YOLO dataset, and write a folder that any config can train on."""
+    from mmcfm.jobs.prepare import prepare, print_summary
+
+    print_summary(prepare(args.src, args.out, lists=args.splits, seed=args.seed), args.out)
+
+
+def _augment(args: Args) -> None:
+    """Write weathered copies of a dataset's photos, with checked labels and a report."""
+    from mmcfm.jobs.augment import augment, print_summary
+
+    options = {
+        key: getattr(args, key) for key in ('weathers', 'strength', 'split', 'seed', 'workers')
+    }
+    print_summary(augment(args.src, args.out, **options), args.out)
+
+
+def _train(args: Args) -> None:
+    """Train with the host's own tool. Other flags (--work-dir, --resume, ...) go to it."""
+    from mmcfm.jobs.launch import train
+
+    train(
+        args.config,
+        data=args.data,
+        extra=args.extra,
+        target=args.target,
+        host_flags=args.host_flags,
+    )
+
+
+def _test(args: Args) -> None:
+    """Test with the host's own tool. Other flags (--work-dir, --cfg-options, ...) go to it."""
+    from mmcfm.jobs.launch import test
+
+    test(
+        args.config, args.checkpoint, data=args.data, target=args.target, host_flags=args.host_flags
+    )
+
+
+def _robustness(args: Args) -> None:
+    """Score a detector in clear weather and under simulated fog, snow and frost."""
+    from mmcfm.jobs.robustness import print_summary, robustness
+
+    out = args.out or Path('work_dirs', Path(args.config).stem, 'robustness.json')
+    scores = robustness(
+        args.config, args.checkpoint, out, data=args.data, split=args.split, quick=args.quick
+    )
+    print_summary(scores, out)
+
+
+def _demo(args: Args) -> None:
+    """Run the main job on small synthetic scenes, with no data and no network."""
+    from mmcfm.jobs.demo import demo
+
+    demo(args.out)
+
+
+def _doctor(args: Args) -> None:
+    """Show what is installed, what works, and the cure for what does not."""
+    from mmcfm.jobs.doctor import doctor
+
+    if not doctor():
+        sys.exit(1)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        'mmcfm', description='Fog and snow training images for insulator detectors.'
+    )
+    commands = parser.add_subparsers(required=True, metavar='COMMAND')
+
+    def command(run: Callable[[Args], None]) -> Callable[..., object]:
+        sub = commands.add_parser(
+            run.__name__[1:], help=run.__doc__, description=run.__doc__, allow_abbrev=False
+        )
+        sub.set_defaults(run=run)
+        add = sub.add_argument
+        if run in (_prepare, _augment):
+            add('src', type=Path, metavar='SRC', help='a dataset folder, or one COCO file')
+            add('--out', type=Path, required=True, metavar='DIR', help='a new or empty folder')
+            add('--seed', type=int, default=0, metavar='N', help='default: 0')
+        if run in (_train, _test, _robustness):
+            add('config', metavar='CONFIG', help='a path, or the name of a shipped config')
+            add(
+                '--data',
+                type=Path,
+                metavar='DIR',
+                help='a prepared folder; it sets the classes too',
+            )
+        if run in (_test, _robustness):
+            add('checkpoint', metavar='CHECKPOINT')
+        if run in (_train, _test):
+            add(
+                '--target',
+                type=Path,
+                metavar='DIR',
+                help='for a weather config: photos of that weather',
+            )
+        return add
+
+    add = command(_prepare)
+    add('--splits', type=Path, metavar='DIR', help='a folder with train.txt, val.txt, test.txt')
+    add = command(_augment)
+    add(
+        '--weather',
+        dest='weathers',
+        nargs='+',
+        default=['fog', 'snow'],
+        metavar='NAME',
+        help='one image a photo for each (default: fog snow)',
+    )
+    add('--strength', type=float, metavar='S', help='0 to 1 (default: drawn for each image)')
+    add(
+        '--split', choices=['train', 'val', 'test', 'all'], help='default: train, if SRC has splits'
+    )
+    add('--workers', type=int, metavar='N', help='default: one for each core')
+    add = command(_train)
+    add(
+        '--extra',
+        type=Path,
+        nargs='+',
+        action='extend',
+        default=[],
+        metavar='DIR',
+        help='`augment` outputs to train on as well; for a weather config, more clear photos',
+    )
+    command(_test)
+    add = command(_robustness)
+    add('--split', choices=['val', 'test'], default='val', help='default: val')
+    add('--quick', action='store_true', help='one severity a photo, in turn, in place of all five')
+    add('--out', type=Path, metavar='FILE', help='default: work_dirs/CONFIG/robustness.json')
+    add = command(_demo)
+    add('--out', type=Path, default=Path('mmcfm-demo'), metavar='DIR', help='default: mmcfm-demo')
+    command(_doctor)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = _parser()
+    args, host_flags = parser.parse_known_args(argv)
+    if host_flags and args.run not in (_train, _test):
+        parser.error(f'unrecognized arguments: {" ".join(host_flags)}')
+    args.host_flags = host_flags
+    log = logging.getLogger('mmcfm')
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    try:
+        args.run(args)
+    except (UserError, OSError) as error:
+        sys.exit('mmcfm: ' + ' '.join(str(error).split('\n')))
+    except KeyboardInterrupt:
+        sys.exit(130)

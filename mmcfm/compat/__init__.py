@@ -1,0 +1,77 @@
+"""Every mend to a host. Each acts only where its fault is present, and may be called twice."""
+
+import importlib
+import importlib.util
+import multiprocessing
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from mmcfm.compat.environment import require
+
+
+def mend_openmmlab() -> None:
+    """Make MMEngine, MMCV and MMDetection importable and their checkpoints loadable."""
+    os.environ.setdefault(
+        'NO_ALBUMENTATIONS_UPDATE', '1'
+    )  # the hosts import it, and it goes online
+    require('mmengine', 'mmcv')
+    from mmcfm.compat import checkpoints
+
+    _supply_mmcv_ops()
+    _find_packages_without_pkg_resources()
+    checkpoints.allow_training_state()
+    checkpoints.ignore_stored_config()
+    _repeat_in_spawned_workers(mend_openmmlab)
+
+
+def mend_mmagic() -> None:
+    """Import MMagic's models, whatever numpy, diffusers and transformers have since removed."""
+    require('mmagic', 'albumentations')  # MMagic imports the latter without declaring it
+    mend_openmmlab()
+    from mmcfm.compat import mmagic_imports
+
+    mmagic_imports.import_models()
+    _repeat_in_spawned_workers(mend_mmagic)
+
+
+def package_folder(name: str) -> Path:
+    """Where an installed package lies, found without importing it."""
+    spec = importlib.util.find_spec(name)
+    if spec is None or spec.origin is None:
+        raise ModuleNotFoundError(f'No module named {name!r}', name=name)
+    return Path(spec.origin).parent
+
+
+def _supply_mmcv_ops() -> None:
+    """mmcv-lite has no `mmcv._ext`, which both hosts import on the way to any model."""
+    if 'mmcv._ext' not in sys.modules and importlib.util.find_spec('mmcv._ext') is None:
+        require('torchvision')
+        sys.modules['mmcv._ext'] = importlib.import_module('mmcfm.compat.ops')
+
+
+def _find_packages_without_pkg_resources() -> None:
+    """`_base_ = 'mmdet::...'` needs `pkg_resources`, which current setuptools no longer has."""
+    if importlib.util.find_spec('pkg_resources') is None:
+        config: Any = importlib.import_module('mmengine.config.config')
+        config.is_installed = lambda name: importlib.util.find_spec(name) is not None
+        config.get_installed_path = lambda name: str(package_folder(name))
+
+
+class _CallWhenUnpickled:
+    def __init__(self, function: Callable[[], None]) -> None:
+        self.function = function
+
+    def __reduce__(self) -> tuple:
+        return self.function, ()
+
+
+def _repeat_in_spawned_workers(mend: Callable[[], None]) -> None:
+    """A spawned loader worker imports the host to unpickle its dataset, before any plugin.
+
+    Children inherit `_config`, and unpickle it ahead of their arguments.
+    """
+    process: Any = multiprocessing.current_process()
+    process._config[f'mmcfm.{mend.__name__}'] = _CallWhenUnpickled(mend)

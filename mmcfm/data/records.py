@@ -1,0 +1,49 @@
+"""What every label format is read into."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+SPLITS = ('train', 'val', 'test')
+
+
+@dataclass(frozen=True)
+class Box:
+    label: str
+    xyxy: tuple[float, ...]  # in pixels, or in fractions of the size while `Photo.relative` is set
+    coco: dict[str, Any] = field(default_factory=dict)  # segmentation, area and iscrowd, if given
+
+
+@dataclass
+class Photo:
+    path: Path
+    boxes: list[Box] = field(default_factory=list)
+    split: str | None = None
+    size_wh: tuple[int, int] | None = None  # as the labels record it, until checked
+    relative: bool = False
+    name: str = ''  # the `file_name` under images/
+    notes: dict[str, Any] = field(default_factory=dict)  # further keys of its COCO record
+
+
+@dataclass(frozen=True)
+class Problem:
+    file: str
+    cause: str
+    action: str
+
+
+@dataclass
+class Dataset:
+    classes: list[str]
+    photos: list[Photo]
+    root: Path | None = None  # what names are relative to, where the format says
+    problems: list[Problem] = field(default_factory=list)
+
+
+def finite_numbers(values: Iterable[Any]) -> tuple[float, ...]:
+    numbers = tuple(float(value) for value in values)
+    if not all(map(math.isfinite, numbers)):
+        raise ValueError(f'{numbers} is not finite')
+    return numbers

@@ -1,0 +1,87 @@
+"""Put each photo in train, val or test."""
+
+import random
+from collections import defaultdict
+from pathlib import Path, PurePosixPath
+
+from mmcfm.data.layout import split_named
+from mmcfm.data.records import SPLITS, Dataset, Photo, Problem
+from mmcfm.data.text import read_text
+from mmcfm.errors import UserError
+
+SHARES = dict(train=0.7, val=0.2, test=0.1)
+
+
+def list_files_in(folder: Path) -> dict[Path, str]:
+    """The split lists in a folder. VOC's trainval.txt counts only where train.txt is absent."""
+    files = sorted(folder.glob('*.txt'))
+    if folder / 'train.txt' in files:
+        files = [file for file in files if file.stem != 'trainval']
+    return {file: split for file in files if (split := split_named(file.stem))}
+
+
+def follow_source(dataset: Dataset, source: Path, lists: Path | None = None) -> None:
+    """Apply the lists in `lists`, or else the source's own, and put unlisted photos in train."""
+    if lists is not None:
+        files = list_files_in(lists)
+        if not files:
+            raise UserError(f'{lists}: no train.txt, val.txt or test.txt here')
+        _follow_lists(dataset, files)
+    elif source.is_dir() and not any(photo.split for photo in dataset.photos):
+        folders = [source, source / 'ImageSets', *sorted(source.glob('**/ImageSets/Main'))]
+        _follow_lists(
+            dataset,
+            {file: split for folder in folders for file, split in list_files_in(folder).items()},
+        )
+    if any(photo.split for photo in dataset.photos):
+        for photo in dataset.photos:
+            if photo.split is None:
+                photo.split = 'train'
+                dataset.problems.append(Problem(str(photo.path), 'in no split', 'added to train'))
+
+
+def _follow_lists(dataset: Dataset, files: dict[Path, str]) -> None:
+    by_ending = defaultdict(list)  # every tail of each photo's path, with and without its suffix
+    for photo in dataset.photos:
+        photo.split = None
+        for parts in (photo.path.parts, photo.path.with_suffix('').parts):
+            for start in range(len(parts)):
+                by_ending[parts[start:]].append(photo)
+    # Training lists come first, so a photo that is also held out ends up held out.
+    for file, split in sorted(files.items(), key=lambda item: SPLITS.index(item[1])):
+        for line in filter(None, map(str.strip, read_text(file).splitlines())):
+            parts = PurePosixPath(line.replace('\\', '/')).parts
+            # Lists often hold another machine's paths: take the longest tail that is known here.
+            tails = (parts[start:] for start in range(len(parts)))
+            found = next((by_ending[tail] for tail in tails if tail in by_ending), [])
+            if len(found) > 1:
+                raise UserError(
+                    f'{file}: {line!r} could be {found[0].name} or {found[1].name}; give its folder too'
+                )
+            if not found:
+                dataset.problems.append(
+                    Problem(str(file), f'no labelled photo is called {line}', 'line skipped')
+                )
+                continue
+            if found[0].split not in (None, split) and not any(
+                other.stem == 'trainval' for other in files
+            ):
+                dataset.problems.append(
+                    Problem(str(found[0].path), 'listed twice', f'kept in {split} only')
+                )
+            found[0].split = split
+    if files and not any(photo.split for photo in dataset.photos):
+        raise UserError(f'{next(iter(files))}: no line names a photo of this dataset')
+
+
+def draw(groups: list[list[Photo]], seed: int) -> None:
+    """Split 70/20/10, keeping each group on one side and spreading each mix of classes evenly."""
+    groups = random.Random(seed).sample(groups, len(groups))
+    groups.sort(key=lambda group: sorted({box.label for photo in group for box in photo.boxes}))
+    counts = dict.fromkeys(SPLITS, 0)
+    for group in groups:
+        total = sum(counts.values()) + len(group)
+        split = max(SPLITS, key=lambda split: SHARES[split] * total - counts[split])
+        counts[split] += len(group)
+        for photo in group:
+            photo.split = split

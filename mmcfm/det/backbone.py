@@ -1,0 +1,40 @@
+"""The backbone of the CPU configs, and the `timm://` source of its pretrained weights."""
+
+from typing import Any
+
+import safetensors.torch
+import torch
+from mmdet.models import ResNet
+from mmdet.registry import MODELS
+from mmengine.runner import CheckpointLoader
+from torch import Tensor
+
+from mmcfm.compat.checkpoints import download
+
+
+@CheckpointLoader.register_scheme('timm://')
+def load_from_timm(filename: str, map_location: Any = None) -> dict[str, Tensor]:
+    """`timm://resnet18.a1_in1k` is that model's weights on Hugging Face. ResNets' keys fit as they are."""
+    name = filename.removeprefix('timm://')
+    url = f'https://huggingface.co/timm/{name}/resolve/main/model.safetensors'
+    return safetensors.torch.load_file(download(url, f'{name}.safetensors'))
+
+
+@MODELS.register_module()
+class CpuResNet(ResNet):
+    """MMDetection's ResNet, channels last, and in bfloat16 on a CPU with instructions for it.
+
+    `bf16` forces that choice either way.
+    """
+
+    def __init__(self, *args: Any, bf16: bool | None = None, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.bf16 = (
+            getattr(torch.cpu, '_is_avx512_bf16_supported', bool)() if bf16 is None else bf16
+        )
+        self.to(memory_format=torch.channels_last)
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        with torch.autocast('cpu', torch.bfloat16, enabled=self.bf16):
+            features = super().forward(images.contiguous(memory_format=torch.channels_last))
+        return tuple(level.float() for level in features)

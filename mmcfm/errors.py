@@ -1,0 +1,11 @@
+"""The error that commands print as one line."""
+
+
+class UserError(ValueError):
+    """Bad input or a missing part. The message names the file, the cause and, if known, the cure."""
+
+
+def require_fraction(name: str, value: float) -> float:
+    if not 0 <= value <= 1:
+        raise UserError(f'{name} must lie between 0 and 1, got {value}')
+    return float(value)

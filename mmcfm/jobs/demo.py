@@ -1,0 +1,52 @@
+"""The main job on synthetic scenes, through the same functions as the other commands."""
+
+import contextlib
+import warnings
+from pathlib import Path
+
+from mmcfm.compat import environment
+from mmcfm.data import output, scenes
+from mmcfm.jobs import augment, launch, prepare, robustness
+
+_CONFIG = 'faster-rcnn_tiny_demo'
+_SCENES = 150
+
+
+def demo(out: Path) -> None:
+    output.claim(out, dict(command='demo'), last=('robustness.json',))
+    source, data, weathered, detector = (
+        out / name for name in ('synthetic-scenes', 'synthetic-data', 'weather', 'detector')
+    )
+
+    print(f'1. Drawing {_SCENES} synthetic scenes, and preparing them')
+    scenes.write(source, _SCENES)
+    prepare.print_summary(prepare.prepare(source, data), data)
+
+    print('\n2. Adding fog and snow to the training scenes')
+    augment.print_summary(augment.augment(data, weathered), weathered)
+
+    if fault := environment.missing_part('mmengine', 'mmcv', 'mmdet', 'imagecorruptions'):
+        print(f'\nThe demo stops before training. {fault[0].upper()}{fault[1:]}')
+        return
+    print(
+        f'\n3. Training a tiny detector from scratch, then scoring it (log: {out / "train.log"})',
+        flush=True,
+    )
+    with (
+        (out / 'train.log').open('w', buffering=1) as log,
+        contextlib.redirect_stdout(log),
+        warnings.catch_warnings(),
+    ):
+        warnings.simplefilter('ignore')  # the hosts' deprecation notices
+        launch.train(
+            _CONFIG, data=data, extra=[weathered], host_flags=['--work-dir', str(detector)]
+        )
+        checkpoint = (detector / 'last_checkpoint').read_text()
+        scores = robustness.robustness(
+            _CONFIG, checkpoint, out / 'robustness.json', data=data, quick=True
+        )
+    robustness.print_summary(scores, out / 'robustness.json')
+    print(
+        'The scenes are synthetic: these scores show that the pipeline runs, not how real photos fare.'
+    )
+    print(f'Pictures: {weathered / "report.html"}')

@@ -1,0 +1,75 @@
+"""What is installed, what works, and the cure for what does not."""
+
+import importlib
+import platform
+import sys
+import warnings
+from collections.abc import Callable
+
+from mmcfm import compat
+from mmcfm.compat import environment
+
+_PACKAGES = (
+    'mmcfm', 'torch', 'torchvision', 'numpy', 'mmengine', 'mmengine-lite', *environment.MMCV_BUILDS,
+    'mmdet', 'mmagic', 'opencv-python', 'opencv-python-headless', 'opencv-contrib-python',
+)  # fmt: skip
+
+
+def _weather() -> str:
+    import numpy as np
+
+    from mmcfm import weather
+
+    for name in weather.shipped():
+        weather.apply(np.zeros((8, 8, 3), np.uint8), name)
+    return ', '.join(weather.shipped())
+
+
+def _detection() -> str:
+    importlib.import_module('mmcfm.det')
+    import torch
+    from mmcv.ops import nms
+
+    nms(torch.tensor([[0.0, 0, 2, 2]]), torch.ones(1), 0.5)
+    stand_in = sys.modules['mmcv._ext'].__name__ != 'mmcv._ext'
+    ops = 'stand-ins for NMS, RoIAlign and focal loss' if stand_in else "mmcv's compiled ops"
+    return f'{ops}, on {torch.cuda.get_device_name() if torch.cuda.is_available() else "the CPU"}'
+
+
+def _suite() -> str:
+    return ', '.join(importlib.import_module('mmcfm.det.suite').WEATHERS)
+
+
+def _gans() -> str:
+    return importlib.import_module('mmcfm.magic').WeatherCycleGAN.__name__
+
+
+# What a part is for, the optional modules that it needs, and a trial that describes it.
+_PARTS: list[tuple[str, tuple[str, ...], Callable[[], str]]] = [
+    ('prepare, augment', (), _weather),
+    ('detectors', ('mmengine', 'mmcv', 'mmdet'), _detection),
+    ('robustness', ('mmengine', 'mmcv', 'mmdet', 'imagecorruptions'), _suite),
+    ('weather training', ('mmengine', 'mmcv', 'mmagic', 'albumentations'), _gans),
+]
+
+
+def doctor() -> bool:
+    """False if something installed is broken. An optional part that is absent is no fault."""
+    versions = dict(Python=platform.python_version()) | environment.installed(*_PACKAGES)
+    print(', '.join(f'{name} {version}' for name, version in versions.items()), end='\n\n')
+    mmcv_fault = environment.mmcv_fault(environment.installed(*environment.MMCV_BUILDS))
+    if mmcv_fault:
+        print(f'BROKEN   mmcv: {mmcv_fault}')
+    healthy = not mmcv_fault
+    for purpose, modules, trial in _PARTS:
+        if absent := environment.missing_part(*modules):
+            print(f'absent   {purpose}: {absent}')
+            continue
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter('ignore')
+                print(f'works    {purpose}: {trial()}')
+        except Exception as error:  # whatever a broken install raises is the finding
+            print(f'BROKEN   {purpose}: {"see mmcv above" if str(error) == mmcv_fault else error}')
+            healthy = False
+    return healthy

@@ -1,0 +1,70 @@
+"""One photo's share of `augment`: draw weather, check every box in the saved bytes, draw again."""
+
+import hashlib
+import io
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from mmcfm import weather
+from mmcfm.data import images, output, visibility
+from mmcfm.data.records import Photo
+from mmcfm.nn.formulas import SnowCover
+
+# A drawn strength is scaled by these in turn. One that the user fixed is never eased.
+_EASING = (1.0, 0.9, 0.7, 0.5, 0.35)
+
+
+@dataclass(frozen=True)
+class Settings:
+    weathers: dict[str, str]  # the name in the output -> what `weather.apply` takes
+    strength: float | None
+    seed: int
+    images: Path
+
+
+@dataclass(frozen=True)
+class Outcome:
+    source: Photo
+    photo: Photo  # not on disk unless `kept`
+    draws: int
+    boxes: list[visibility.Visibility]
+    min_edges: float
+
+    @property
+    def margins(self) -> list[float]:
+        return [box.margin(self.min_edges) for box in self.boxes]
+
+    @property
+    def kept(self) -> bool:
+        return all(margin >= 0 for margin in self.margins)
+
+
+def generate(settings: Settings, source: Photo, stem: str) -> list[Outcome]:
+    """The result depends on the seed and the photo alone, not on the worker or the other photos."""
+    rgb = images.read_rgb(source.path)
+    before = Image.fromarray(rgb)
+    origin = dict(source=source.name, source_sha256=images.digest(source.path))
+    outcomes = []
+    for label, model in settings.weathers.items():
+        name = f'{stem}_{label}.jpg'
+        rng = np.random.default_rng([settings.seed, *hashlib.sha256(name.encode()).digest()])
+        # Flakes pass in front of an object and add detail of their own, which fog never does.
+        min_edges = 0.5 if isinstance(weather.load(model).formula, SnowCover) else 0.85
+        for draws, easing in enumerate(_EASING, 1):
+            drawn = round(easing * rng.uniform(*weather.STRENGTH_RANGE), 3)
+            strength = drawn if settings.strength is None else settings.strength
+            jpeg = images.encode_jpeg(weather.apply(rgb, model, strength, rng))
+            after = Image.open(io.BytesIO(jpeg))
+            after.draft('L', None)
+            boxes = [visibility.measure(before, after, box.xyxy) for box in source.boxes]
+            notes = origin | dict(weather=label, strength=strength)
+            photo = replace(source, path=settings.images / name, name=name, notes=notes)
+            outcome = Outcome(source, photo, draws, boxes, min_edges)
+            if outcome.kept:
+                output.write_bytes(photo.path, jpeg)
+                break
+        outcomes.append(outcome)
+    return outcomes

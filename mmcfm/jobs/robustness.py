@@ -1,0 +1,95 @@
+"""Score any MMDetection checkpoint in clear weather and under the simulated weather suite."""
+
+import contextlib
+import io
+from pathlib import Path
+
+from mmcfm import compat
+from mmcfm.data import output
+from mmcfm.errors import UserError
+from mmcfm.jobs import configs
+from mmcfm.jobs.terminal import print_table, progress
+
+
+def robustness(
+    config: str | Path,
+    checkpoint: str | Path,
+    out: Path,
+    *,
+    data: Path | None = None,
+    split: str = 'val',
+    quick: bool = False,
+) -> dict:
+    """Write the scores to `out` as JSON, and return them. Without `data`, the config's own is used."""
+    if out.suffix != '.json':
+        raise UserError(f'{out}: the scores are JSON, so --out must end in .json')
+    cfg = configs.load(config)
+    if cfg.default_scope != 'mmdet':
+        raise UserError(f'{cfg.filename}: not a detector config')
+    compat.require('imagecorruptions')
+    from mmdet.registry import DATASETS, MODELS
+    from mmengine.device import get_device
+    from mmengine.model import revert_sync_batchnorm
+    from mmengine.registry import init_default_scope
+
+    from mmcfm.compat import checkpoints
+    from mmcfm.det import checkpoint_fit, weather_scores
+
+    if data:
+        configs.use_detection_data(cfg, data, [split])
+    stored = checkpoints.load(str(checkpoint))
+    init_default_scope('mmdet')
+    with contextlib.redirect_stdout(io.StringIO()):  # pycocotools' chatter
+        dataset = DATASETS.build(cfg[f'{split}_dataloader'].dataset)
+    infos = [dataset.get_data_info(index) for index in range(len(dataset))]
+    instances = [instance for info in infos for instance in info.get('instances', [])]
+    if all(instance['ignore_flag'] for instance in instances):
+        raise UserError(f'{data or cfg.filename}: its {split} split has no boxes to score against')
+
+    listed = tuple(dataset.metainfo['classes'])
+    trained = checkpoint_fit.trained_classes(stored) or listed
+    classes = trained if sorted(trained) == sorted(listed) else listed  # their order may differ
+    for instance in instances:
+        instance['bbox_label'] = classes.index(listed[instance['bbox_label']])
+    model = revert_sync_batchnorm(MODELS.build(cfg.model))
+    checkpoint_fit.load_fitting(model, stored, classes, str(checkpoint))
+
+    out.parent.mkdir(parents=True, exist_ok=True)
+    pipeline = getattr(dataset, 'datasets', [dataset])[0].pipeline
+    scores = dict(
+        metric='mAP50:95',
+        simulated=True,
+        checkpoint=Path(checkpoint).name,
+        photos=len(infos),
+        quick=quick,
+    )
+    scores |= weather_scores.score(
+        model.to(get_device()).eval(),
+        pipeline,
+        progress(infos, 'Scoring', len(infos)),
+        classes,
+        quick=quick,
+    )
+    output.write_json(out, scores, indent=1)
+    return scores
+
+
+def print_summary(scores: dict, out: Path) -> None:
+    def row(name: str, entry: dict) -> list[str]:
+        values = [entry['mAP'], *entry['classes'].values()]
+        values += [level['mAP'] for level in entry.get('severities', {}).values()]
+        return [name, *('-' if value is None else f'{value:.1f}' for value in values)]
+
+    entries = {
+        'clear': scores['clear'],
+        **scores['weathers'],
+        'weather mean': scores['weather_mean'],
+    }
+    severities = [f'severity {level}' for level in scores['weathers']['fog']['severities']]
+    print_table(
+        ['weather', 'all classes', *scores['clear']['classes'], *severities],
+        (row(*item) for item in entries.items()),
+    )
+    print(
+        f'{scores["metric"]} on {scores["photos"]} photos. All weather here is simulated. JSON: {out}'
+    )

@@ -1,0 +1,155 @@
+"""MMagic's CycleGAN, mended so that it starts, shares gradients and trains as published."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+import torch.nn.functional as F
+from mmagic.models.editors import CycleGAN
+from mmagic.models.losses import GANLoss
+from mmagic.registry import MODELS
+from mmagic.structures import DataSample
+from mmengine.optim import OptimWrapperDict
+from torch import Tensor, nn
+
+from mmcfm.nn.image_pool import ImagePool
+
+ByDomain = dict[str, Tensor]
+
+
+class Generators(nn.ModuleDict):
+    """Keyed by the domain that each makes. All passes of a step run in one `forward`, since
+    DistributedDataParallel averages gradients only for what ran through it.
+    """
+
+    def forward(self, real: ByDomain, identity: bool) -> tuple[ByDomain, ByDomain, ByDomain]:
+        """The fake, cycled and identity images of each domain, in three batched calls.
+
+        Batching is exact for generators that treat each image alone, as instance norm does.
+        """
+        a, b = self.keys()
+        size = len(real[a])
+        own = {domain: [real[domain]] if identity else [] for domain in (a, b)}
+        fake_b, *same_b = self[b](torch.cat([real[a], *own[b]])).split(size)
+        cycled_a, fake_a, *same_a = self[a](torch.cat([fake_b, real[b], *own[a]])).split(size)
+        same = {a: same_a[0], b: same_b[0]} if identity else {}
+        return {a: fake_a, b: fake_b}, {a: cycled_a, b: self[b](fake_a)}, same
+
+
+class Discriminators(nn.ModuleDict):
+    def forward(self, images: ByDomain) -> ByDomain:
+        return {domain: self[domain](batch) for domain, batch in images.items()}
+
+
+@contextmanager
+def _frozen(module: nn.Module) -> Iterator[None]:
+    """What was frozen before stays frozen afterwards."""
+    trainable = [parameter for parameter in module.parameters() if parameter.requires_grad]
+    for parameter in trainable:
+        parameter.requires_grad_(False)
+    try:
+        yield
+    finally:
+        for parameter in trainable:
+            parameter.requires_grad_(True)
+
+
+@MODELS.register_module()
+class WeatherCycleGAN(CycleGAN):
+    """Translates between `domains`, clear and then weather. Reads `img_clear` and `img_target`.
+
+    `generator` makes the weather, and `way_back` (by default the same config) removes it. Weights
+    lie under `generators.<domain>`, as in the stock model. Both loss weights are absolute.
+    `gan_type` is 'lsgan' for least squares or 'vanilla' for cross-entropy.
+    """
+
+    def __init__(
+        self,
+        *,
+        generator: dict,
+        discriminator: dict,
+        data_preprocessor: dict,
+        domains: tuple[str, str] = ('sunny', 'weather'),
+        way_back: dict | None = None,
+        cycle_weight: float = 10.0,
+        identity_weight: float = 1.0,
+        gan_type: str = 'lsgan',
+        pool_size: int = 50,
+    ) -> None:
+        clear, weather = self.domains = domains
+        super().__init__(
+            generator, discriminator, weather, list(domains), list(domains), data_preprocessor
+        )
+        self.generators: nn.Module = Generators(self.generators)
+        self.discriminators: nn.Module = Discriminators(self.discriminators)
+        if way_back is not None:
+            self.generators.add_module(clear, MODELS.build(way_back))
+        self.pools = nn.ModuleDict({domain: ImagePool(pool_size) for domain in domains})
+        self.gan_loss = GANLoss(gan_type)
+        self.cycle_weight = cycle_weight
+        self.identity_weight = identity_weight
+
+    def init_weights(self) -> None:
+        """The stock method hands each net a log of its own, which makes that net's method raise."""
+        for nets in (self.generators, self.discriminators):
+            for net in self.get_module(nets).values():
+                if hasattr(net, 'init_weights'):
+                    net.init_weights()
+
+    def train_step(self, data: dict, optim_wrapper: OptimWrapperDict) -> dict[str, Tensor]:
+        """Generators first. Each wrapper counts its own accumulation, and steps outside autocast."""
+        real = self._real_images(data)
+        judges = self.get_module(self.discriminators)
+        with _frozen(judges):
+            with optim_wrapper['generators'].optim_context(self.generators):
+                fake, cycled, same = self.generators(real, self.identity_weight > 0)
+                losses = {
+                    f'loss_gan_g_{domain}': self.gan_loss(score, True)
+                    for domain, score in judges(fake).items()
+                }
+                losses['loss_cycle'] = self.cycle_weight * self._distance(cycled, real)
+                if same:
+                    losses['loss_identity'] = self.identity_weight * self._distance(same, real)
+            optim_wrapper['generators'].update_params(sum(losses.values()))
+
+        with optim_wrapper['discriminators'].optim_context(self.discriminators):
+            both = {
+                domain: torch.cat([real[domain], self.pools[domain](fake[domain])])
+                for domain in real
+            }
+            losses_d = {
+                f'loss_gan_d_{domain}': self._discriminator_loss(*scores.chunk(2))
+                for domain, scores in self.discriminators(both).items()
+            }
+        if any(parameter.requires_grad for parameter in judges.parameters()):
+            optim_wrapper['discriminators'].update_params(sum(losses_d.values()))
+        return {name: loss.detach() for name, loss in (losses | losses_d).items()}
+
+    def _real_images(self, data: dict) -> ByDomain:
+        inputs = self.data_preprocessor(data, self.training)['inputs']
+        return dict(zip(self.domains, (inputs['img_clear'], inputs['img_target']), strict=True))
+
+    @staticmethod
+    def _distance(made: ByDomain, real: ByDomain) -> Tensor:
+        return torch.stack([F.l1_loss(made[domain], real[domain]) for domain in made]).sum()
+
+    def _discriminator_loss(self, real_scores: Tensor, fake_scores: Tensor) -> Tensor:
+        return (
+            self.gan_loss(real_scores, True, is_disc=True)
+            + self.gan_loss(fake_scores, False, is_disc=True)
+        ) / 2
+
+    def forward_test(self, img: Tensor, target_domain: str, **kwargs: object) -> ByDomain:
+        """Unlike the stock method, this does not switch the model to training mode."""
+        return self.forward_train(img, target_domain, **kwargs)
+
+    def val_step(self, data: dict) -> list[DataSample]:
+        """Clear to weather only. Each sample has `clear`, `fake` and `cycled`, as RGB in 0..255."""
+        clear = self.data_preprocessor(data, False)['inputs']
+        clear = clear['img_clear'] if isinstance(clear, dict) else clear
+        fake = self.translation(clear)
+        cycled = self.translation(fake, self.domains[0])
+        pixels = (torch.stack([clear, fake, cycled], dim=1).float().clamp(-1, 1) + 1) * 127.5
+        return [DataSample(clear=row[0], fake=row[1], cycled=row[2]) for row in pixels]
+
+    test_step = val_step

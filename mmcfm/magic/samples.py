@@ -1,0 +1,46 @@
+"""What validating or testing a weather model shows."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from mmagic.evaluation.metrics.base_sample_wise_metric import BaseSampleWiseMetric
+from mmagic.registry import METRICS
+from mmengine.logging import MessageHub, MMLogger
+
+from mmcfm.data import images, output
+
+
+@METRICS.register_module()
+class TranslationSamples(BaseSampleWiseMetric):
+    """Reports the mean change and the cycle's error, in grey levels, and saves a sheet of the first
+    `count` photos (rows: clear, weathered, cycled) beside the run's log.
+    """
+
+    metric = default_prefix = 'translation'
+
+    def __init__(self, count: int = 8) -> None:
+        super().__init__()
+        self.count = count
+
+    def process(self, data_batch: dict, data_samples: Sequence[dict]) -> None:
+        for sample in data_samples:
+            clear, fake, cycled = (sample[key].cpu() for key in ('clear', 'fake', 'cycled'))
+            column = (
+                torch.cat([clear, fake, cycled], dim=1).round().byte()
+                if len(self.results) < self.count
+                else None
+            )
+            self.results.append(
+                (float((fake - clear).abs().mean()), float((cycled - clear).abs().mean()), column)
+            )
+
+    def compute_metrics(self, results: list) -> dict[str, float]:
+        changes, errors, columns = zip(*results, strict=True)
+        sheet = torch.cat(columns[: self.count], dim=2).permute(1, 2, 0).numpy()
+        if log_file := MMLogger.get_current_instance().log_file:
+            step = MessageHub.get_current_instance().get_info('iter', 0)
+            output.write_bytes(
+                Path(log_file).with_name(f'samples_{step}.jpg'), images.encode_jpeg(sheet)
+            )
+        return dict(change=sum(changes) / len(changes), cycle_error=sum(errors) / len(errors))

@@ -1,0 +1,17 @@
+"""The field generator's discriminator."""
+
+from itertools import pairwise
+
+from torch import nn
+from torch.nn.utils.parametrizations import spectral_norm
+
+
+class SpectralPatchDiscriminator(nn.Sequential):
+    """Scores patches. It has no instance norm, which would hide the very contrast that fog removes."""
+
+    def __init__(self, *, width: int = 16, halvings: int = 3) -> None:
+        widths = [3, *(width * 2**level for level in range(halvings))]
+        layers: list[nn.Module] = []
+        for inputs, outputs in pairwise(widths):
+            layers += [spectral_norm(nn.Conv2d(inputs, outputs, 4, 2, 1)), nn.LeakyReLU(0.2)]
+        super().__init__(*layers, nn.Conv2d(widths[-1], 1, 3, 1, 1))

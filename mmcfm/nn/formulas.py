@@ -1,0 +1,124 @@
+"""The per-pixel formulas of the field generator.
+
+A formula turns the network's raw output into *fields*: smooth maps of its coefficients. `paint`
+then gives each output pixel from the same input pixel and the fields there, so no edge can move.
+
+Shapes: N images; RGB in 0..1 as (N, 3, H, W); raw output and fields as (N, channels, h, w).
+"""
+
+from abc import ABC, abstractmethod
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+NOISE_SHAPE = (3, 8, 8)
+
+
+def luma(rgb: Tensor) -> Tensor:
+    red, green, blue = rgb.split(1, dim=1)
+    return (0.299 * red).add_(green, alpha=0.587).add_(blue, alpha=0.114)
+
+
+def _unpack(noise: Tensor, size_hw: torch.Size) -> tuple[Tensor, Tensor, tuple[Tensor, ...]]:
+    """Standard normal noise as a broad map, a patchy map and eight numbers for each image."""
+    noise = noise.clamp(-2, 2)
+    broad, patchy = (
+        F.interpolate(part, size_hw, mode='bicubic', align_corners=True)
+        for part in (noise[:, :1, :2, :3], noise[:, 1:2])
+    )
+    return broad, patchy, noise[:, 2, 0, :, None, None].split(1, dim=1)
+
+
+def _colour(like: Tensor, *rgb: float) -> Tensor:
+    return like.new_tensor(rgb).view(1, 3, 1, 1)
+
+
+class Formula(ABC):
+    raw_channels: int
+
+    @abstractmethod
+    def fields(self, raw: Tensor, local_rgb: Tensor, noise: Tensor, strength: float) -> Tensor:
+        """`local_rgb` is the photo averaged to the fields' size. Strength 0 paints nothing.
+
+        Noise acts here, after the network, which would learn to ignore it as an input.
+        """
+
+    @abstractmethod
+    def paint(self, rgb: Tensor, fields: Tensor) -> Tensor:
+        """Apply fields that have been enlarged to the size of `rgb`."""
+
+
+class Fog(Formula):
+    """Scattering: (the photo, partly desaturated) * t + airlight * (1 - t)."""
+
+    raw_channels = 4
+    MIN_TRANSMISSION = 0.2  # the share of its contrast that every object keeps
+
+    def fields(self, raw: Tensor, local_rgb: Tensor, noise: Tensor, strength: float) -> Tensor:
+        broad, patchy, (density, light, warmth, *_) = _unpack(noise, raw.shape[2:])
+        distance = raw[:, :1].sigmoid()
+        fading, brightness, tint = raw[:, 1:].mean((2, 3), keepdim=True).tanh().split(1, dim=1)
+
+        depth = (0.9 + 2.1 * distance) * (0.2 * density + 0.3 * broad + 0.12 * patchy).exp()
+        fog = (1 - self.MIN_TRANSMISSION) * (1 - (-strength * depth).exp())
+        airlight = 0.75 + 0.08 * brightness + 0.07 * light + 0.05 * (distance - 0.5)
+        airlight = airlight + 0.012 * (tint + warmth - 0.5) * _colour(raw, 1, 0.1, -1.2)
+        grey = 0.25 * (1 + fading) * fog
+        gains = [(1 - fog) * (1 - grey), (1 - fog) * grey]
+        return torch.cat([*gains, airlight.clamp(0, 1) * fog], dim=1)
+
+    def paint(self, rgb: Tensor, fields: Tensor) -> Tensor:
+        colour_gain, grey_gain, veil = fields.split([1, 1, 3], dim=1)
+        return torch.addcmul(veil, rgb, colour_gain).add_(luma(rgb) * grey_gain)
+
+
+class SnowCover(Formula):
+    """Lying snow: each pixel's colour, against its surroundings, decides whether it is covered.
+
+    Covered pixels turn to a white that keeps part of the photo's relief.
+    """
+
+    raw_channels = 5
+    RELIEF = 0.5  # the share of the photo's local contrast that shows in the snow
+
+    def fields(self, raw: Tensor, local_rgb: Tensor, noise: Tensor, strength: float) -> Tensor:
+        broad, patchy, (amount, light, *_) = _unpack(noise, raw.shape[2:])
+        colour, drift, brightness = raw.tanh().split([3, 1, 1], dim=1)
+
+        # Before training, snow settles on what is lighter and greener than its surroundings.
+        weights = _colour(raw, -2, 18, -2) + 8 * colour
+        bias = 1.6 + 2 * drift + 0.5 * amount + 0.6 * broad + 0.7 * patchy - 3.5 * (1 - strength)
+        bias = bias - (weights * local_rgb).sum(1, keepdim=True)
+        white = 0.88 + 0.05 * brightness + 0.02 * light - self.RELIEF * luma(local_rgb)
+        onset = torch.full_like(bias, min(1.0, 2.5 * strength))
+        return torch.cat([weights, bias, white, onset], dim=1)
+
+    def paint(self, rgb: Tensor, fields: Tensor) -> Tensor:
+        weights, bias, white, onset = fields.split([3, 1, 1, 1], dim=1)
+        cover = ((weights * rgb).sum(1, keepdim=True) + bias).sigmoid() * onset
+        grey = luma(rgb)
+        snow = torch.add(white, grey, alpha=self.RELIEF) * _colour(rgb, 0.97, 0.99, 1.03)
+        return rgb.lerp(grey, 0.45 * onset).lerp(snow, cover)
+
+
+class ColourMatrix(Formula):
+    """A free affine map of colour at each place: the CycleGAN's way back to clear weather."""
+
+    raw_channels = 12
+
+    def fields(self, raw: Tensor, local_rgb: Tensor, noise: Tensor, strength: float) -> Tensor:
+        matrix, shift = (strength * raw).split([9, 3], dim=1)
+        # The matrix acts on a pixel's difference from its surroundings.
+        return torch.cat([matrix, 0.3 * shift - self._multiply(matrix, local_rgb)], dim=1)
+
+    def paint(self, rgb: Tensor, fields: Tensor) -> Tensor:
+        matrix, shift = fields.split([9, 3], dim=1)
+        return rgb + self._multiply(matrix, rgb) + shift
+
+    @staticmethod
+    def _multiply(matrix: Tensor, rgb: Tensor) -> Tensor:
+        return (matrix.unflatten(1, (3, 3)) * rgb[:, None]).sum(2)
+
+
+FORMULAS: dict[str, Formula] = {'fog': Fog(), 'snow': SnowCover(), 'colour': ColourMatrix()}

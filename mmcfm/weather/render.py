@@ -1,0 +1,102 @@
+"""Apply a field model to a photo of any size, a strip of rows at a time."""
+
+import os
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mmcfm.errors import UserError, require_fraction
+from mmcfm.nn.field_generator import THUMBNAIL_SIDE, enlarge
+from mmcfm.nn.formulas import NOISE_SHAPE, SnowCover, luma
+from mmcfm.weather import snowfall, weights
+
+STRENGTH_RANGE = (0.3, 1.0)  # where an unstated strength is drawn from
+_STRIP_PIXELS = 2**15  # small enough to stay in the cache
+_IMPORTED_IN = os.getpid()
+
+
+@torch.no_grad()
+def apply(
+    image: np.ndarray,
+    weather: str,
+    strength: float | None = None,
+    seed: Any = None,
+    *,
+    bgr: bool = False,
+) -> np.ndarray:
+    """Return a weathered copy of an RGB `uint8` array of shape (height, width, 3).
+
+    `weather` is 'fog', 'snow' or the path of a field model. `strength` runs from 0, which changes
+    nothing, to 1. `seed`, anything that `numpy.random.default_rng` takes, fixes the scene, which
+    is then the same at every strength. With `bgr`, both arrays are in OpenCV's channel order.
+    """
+    _check(image)
+    model = weights.load(weather)
+    rng = np.random.default_rng(seed)
+    drawn = rng.uniform(*STRENGTH_RANGE)
+    strength = drawn if strength is None else require_fraction('strength', strength)
+    if strength == 0:
+        return image.copy()
+    if os.getpid() != _IMPORTED_IN and torch.get_num_threads() > 1:
+        torch.set_num_threads(1)  # a forked child hangs on the thread pool that it inherits
+
+    result = np.empty(image.shape, np.uint8)
+    image, target = (image[..., ::-1], result[..., ::-1]) if bgr else (image, result)
+    height, width, _ = image.shape
+    small = _planes(
+        image[:: max(1, height // (2 * THUMBNAIL_SIDE)), :: max(1, width // (2 * THUMBNAIL_SIDE))]
+    )
+    noise = torch.from_numpy(rng.standard_normal((1, *NOISE_SHAPE), np.float32))
+    fields = model.fields(small, noise, strength)
+    enlarged = _Enlarged(fields, (height, width))
+    flakes = None
+    if isinstance(model.formula, SnowCover):
+        covered = model.formula.paint(small, enlarge(fields, small.shape[2:]))
+        transmission, grey = snowfall.haze(luma(small), luma(covered), strength, rng)
+        flakes = _Enlarged(snowfall.flakes((height, width), strength, rng), (height, width))
+
+    step = max(1, _STRIP_PIXELS // width)
+    for top in range(0, height, step):
+        rows = slice(top, top + step)
+        painted = model.formula.paint(_planes(image[rows]), enlarged[rows])
+        if flakes is not None:
+            painted.mul_(transmission).add_(grey * (1 - transmission)).lerp_(
+                torch.ones(()), flakes[rows]
+            )
+        for channel, plane in enumerate(painted[0].mul_(255).add_(0.5).clamp_(0, 255).numpy()):
+            target[rows, :, channel] = plane
+    return result
+
+
+def _check(image: np.ndarray) -> None:
+    if not isinstance(image, np.ndarray):
+        raise UserError(f'image must be a numpy array, got {type(image).__name__}')
+    if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
+        raise UserError(
+            f'image must be uint8 of shape (height, width, 3), got {image.dtype} {image.shape}'
+        )
+
+
+def _planes(pixels: np.ndarray) -> Tensor:
+    return torch.from_numpy(pixels.transpose(2, 0, 1).astype(np.float32, order='C'))[None].div_(255)
+
+
+class _Enlarged:
+    """Rows of `enlarge(maps, size_hw)`, made on demand so that the whole never is."""
+
+    def __init__(self, maps: Tensor, size_hw: tuple[int, int]) -> None:
+        height, width = size_hw
+        rows = maps.shape[2]
+        self.wide = maps if maps.shape[3] == width else enlarge(maps, (rows, width))
+        self.whole = rows == height
+        self.positions = ((np.arange(height) + 0.5) * (rows / height) - 0.5).clip(0, rows - 1)
+
+    def __getitem__(self, rows: slice) -> Tensor:
+        if self.whole:
+            return self.wide[:, :, rows]
+        positions = self.positions[rows, None]
+        first, last = int(positions[0, 0]), int(np.ceil(positions[-1, 0]))
+        shares = (1 - abs(positions - np.arange(first, last + 1))).clip(0).astype(np.float32)
+        return torch.from_numpy(shares) @ self.wide[:, :, first : last + 1]

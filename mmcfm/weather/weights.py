@@ -1,0 +1,51 @@
+"""Field models as safetensors files, which hold no code."""
+
+import functools
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
+
+from mmcfm.errors import UserError
+from mmcfm.nn.field_generator import FieldGenerator
+
+_SHIPPED = Path(__file__).parent / 'models'
+
+
+def shipped() -> list[str]:
+    return sorted(path.stem for path in _SHIPPED.glob('*.safetensors'))
+
+
+def save(state: Mapping[str, Tensor], file: Path, *, formula: str) -> None:
+    """Write a `FieldGenerator`'s state dict in the form that `load` reads."""
+    settings = dict(formula=formula, width=state['head.weight'].shape[1])
+    tensors = {key: value.contiguous() for key, value in state.items()}
+    file.write_bytes(safetensors.torch.save(tensors, dict(field_generator=json.dumps(settings))))
+
+
+def load(weather: str) -> FieldGenerator:
+    """`weather` is a shipped name, or the path of a file written by `save`."""
+    if weather in shipped():
+        file = _SHIPPED / f'{weather}.safetensors'
+    elif (file := Path(weather)).suffix != '.safetensors' or not file.is_file():
+        raise UserError(
+            f'weather must be one of {shipped()} or a .safetensors file, got {weather!r}'
+        )
+    return _read(file.resolve(), file.stat().st_mtime_ns)
+
+
+@functools.lru_cache(maxsize=32)
+def _read(file: Path, modified_ns: int) -> FieldGenerator:
+    try:
+        with safe_open(file, 'pt') as opened:
+            settings = json.loads(opened.metadata()['field_generator'])
+        with torch.random.fork_rng(devices=[]):  # building a net draws from the caller's generator
+            model = FieldGenerator(**settings)
+        model.load_state_dict(safetensors.torch.load_file(file))
+    except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
+        raise UserError(f'{file}: not a field model ({error})') from error
+    return model.eval().requires_grad_(False)

@@ -1,0 +1,34 @@
+"""Turn a checkpoint of a `configs/weather/field_*.py` run into a file for `--weather`."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from mmcfm import weather
+from mmcfm.errors import UserError
+from mmcfm.jobs import configs
+
+
+def export(config: str, checkpoint: str, out: Path) -> None:
+    model = configs.load(config).model
+    if model.get('generator', {}).get('type') != 'FieldGenerator':
+        raise UserError(f'{config}: its generator is not a FieldGenerator')
+    from mmcfm.compat import checkpoints
+
+    prefix = f'generators.{model.domains[1]}.'
+    state = checkpoints.load(checkpoint).get('state_dict', {})
+    state = {key.removeprefix(prefix): state[key] for key in state if key.startswith(prefix)}
+    if 'head.weight' not in state:
+        raise UserError(f'{checkpoint}: holds no field generator for {model.domains[1]}')
+    weather.save(state, out, formula=model.generator.formula)
+
+
+if __name__ == '__main__':
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument('config')
+    parser.add_argument('checkpoint')
+    parser.add_argument('out', type=Path, help='a .safetensors file')
+    try:
+        export(**vars(parser.parse_args()))
+    except (UserError, OSError) as error:
+        sys.exit(str(error))

@@ -1,0 +1,8 @@
+"""`mmcfm test`: picks the host from the config's `default_scope`, and runs its stock script."""
+
+import sys
+
+from mmcfm.cli import main
+
+if __name__ == '__main__':
+    main(['test', *sys.argv[1:]])
