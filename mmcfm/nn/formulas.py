@@ -62,7 +62,7 @@ class Fog(Formula):
 
         depth = (0.9 + 2.1 * distance) * (0.2 * density + 0.3 * broad + 0.12 * patchy).exp()
         fog = (1 - self.MIN_TRANSMISSION) * (1 - (-strength * depth).exp())
-        airlight = 0.75 + 0.08 * brightness + 0.07 * light + 0.05 * (distance - 0.5)
+        airlight = 0.79 + 0.06 * brightness + 0.065 * light + 0.05 * (distance - 0.5)
         airlight = airlight + 0.012 * (tint + warmth - 0.5) * _colour(raw, 1, 0.1, -1.2)
         grey = 0.25 * (1 + fading) * fog
         gains = [(1 - fog) * (1 - grey), (1 - fog) * grey]
@@ -86,12 +86,13 @@ class SnowCover(Formula):
         broad, patchy, (amount, light, *_) = _unpack(noise, raw.shape[2:])
         colour, drift, brightness = raw.tanh().split([3, 1, 1], dim=1)
 
-        # Before training, snow settles on what is lighter and greener than its surroundings.
-        weights = _colour(raw, -2, 18, -2) + 8 * colour
-        bias = 1.6 + 2 * drift + 0.5 * amount + 0.6 * broad + 0.7 * patchy - 3.5 * (1 - strength)
-        bias = bias - (weights * local_rgb).sum(1, keepdim=True)
-        white = 0.88 + 0.05 * brightness + 0.02 * light - self.RELIEF * luma(local_rgb)
-        onset = torch.full_like(bias, min(1.0, 2.5 * strength))
+        # Before training, snow settles on vegetation and on what is lighter than its surroundings.
+        weights = _colour(raw, -5, 28, -5) + 6 * colour
+        bias = 1.7 + 1.5 * drift + 0.5 * amount + 0.6 * broad + 0.6 * patchy - 2 * (1 - strength)
+        vegetation = (_colour(raw, -8, 16, -8) * local_rgb).sum(1, keepdim=True).tanh()
+        bias = bias + 1.5 * vegetation - (weights * local_rgb).sum(1, keepdim=True)
+        white = 0.86 + 0.03 * brightness + 0.02 * light - self.RELIEF * luma(local_rgb)
+        onset = torch.full_like(bias, min(1.0, 2 * strength))
         return torch.cat([weights, bias, white, onset], dim=1)
 
     def paint(self, rgb: Tensor, fields: Tensor) -> Tensor:
@@ -99,7 +100,7 @@ class SnowCover(Formula):
         cover = ((weights * rgb).sum(1, keepdim=True) + bias).sigmoid() * onset
         grey = luma(rgb)
         snow = torch.add(white, grey, alpha=self.RELIEF) * _colour(rgb, 0.97, 0.99, 1.03)
-        return rgb.lerp(grey, 0.45 * onset).lerp(snow, cover)
+        return rgb.lerp(grey, 0.35 * onset).lerp(snow, cover)
 
 
 class ColourMatrix(Formula):

@@ -54,8 +54,9 @@ def apply(
     flakes = None
     if isinstance(model.formula, SnowCover):
         covered = model.formula.paint(small, enlarge(fields, small.shape[2:]))
-        transmission, grey = snowfall.haze(luma(small), luma(covered), strength, rng)
-        flakes = _Enlarged(snowfall.flakes((height, width), strength, rng), (height, width))
+        opacity = snowfall.flakes((height, width), strength, rng)
+        transmission, grey = snowfall.haze(luma(small), luma(covered), opacity, strength, rng)
+        flakes = _Enlarged(opacity, (height, width))
 
     step = max(1, _STRIP_PIXELS // width)
     for top in range(0, height, step):

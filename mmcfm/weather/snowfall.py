@@ -10,15 +10,15 @@ _MAX_SIDE = 1280  # flakes are drawn no larger than this, and enlarged with the 
 _MIN_TRANSMISSION = 0.3
 # From far to near: flakes in a photo at full strength, their radius in thousandths of its side,
 # and their opacity. The nearest are out of focus, hence large and faint.
-_LAYERS = ((2600, 1.0, 0.75), (800, 1.9, 0.9), (130, 3.4, 0.85), (14, 8.0, 0.45))
+_LAYERS = ((2600, 1.0, 0.75), (900, 1.9, 0.95), (170, 3.4, 0.9), (14, 8.0, 0.45))
 
 
 def flakes(size_hw: tuple[int, int], strength: float, rng: np.random.Generator) -> Tensor:
     """Opacity in 0..1, as (1, 1, h, w). A higher strength adds flakes and moves none."""
     shrink = min(1.0, _MAX_SIDE / max(size_hw))
     height, width = (max(1, round(side * shrink)) for side in size_hw)
-    density = rng.lognormal(0, 0.3)
-    zoom = math.exp(rng.uniform(-0.2, 0.75))
+    density = rng.lognormal(0.2, 0.35)
+    zoom = math.exp(rng.uniform(0, 0.8))
     wind = rng.uniform(-0.9, 0.9)  # radians from the vertical
     streak = 1 + 7 * rng.random() ** 2  # length over width: 1 is still air and a fast shutter
     unit = zoom * math.sqrt(height * width) / 1000
@@ -75,13 +75,21 @@ def _stamp(
 
 
 def haze(
-    before: Tensor, covered: Tensor, strength: float, rng: np.random.Generator
+    before: Tensor, covered: Tensor, opacity: Tensor, strength: float, rng: np.random.Generator
 ) -> tuple[float, float]:
-    """The transmission and grey level of the veil, from a thumbnail's luma with and without cover.
+    """The veil's transmission and grey level, from a thumbnail's luma with and without cover.
 
-    Patches of snow add contrast. The veil takes that away again, and more as strength rises.
+    Patches and flakes add contrast. The veil is the thinnest that takes that away again, and
+    more as strength rises.
     """
-    wanted = (1 - 0.45 * strength) * float(before.std(unbiased=False))
-    transmission = wanted / max(float(covered.std(unbiased=False)), 1e-6)
-    lowest, highest = 1 - (1 - _MIN_TRANSMISSION) * strength**0.5, 1 - 0.3 * strength
-    return min(max(transmission, lowest), highest), rng.uniform(0.62, 0.8)
+    grey = rng.uniform(0.6, 0.8)
+    (spread, mean), (flake_spread, flake_mean), (original, _) = (
+        (float(values.std()), float(values.mean()))
+        for values in (covered.numpy(), opacity.numpy()[..., ::3, ::3], before.numpy())
+    )
+    veils = np.linspace(1 - 0.2 * strength, 1 - (1 - _MIN_TRANSMISSION) * strength**0.5, 200)
+    background = veils * mean + (1 - veils) * grey
+    variance = (veils * spread) ** 2 * ((1 - flake_mean) ** 2 + flake_spread**2)
+    variance += (flake_spread * (1 - background)) ** 2
+    wanted = ((1 - 0.3 * strength) * original) ** 2
+    return float(veils[np.maximum(variance, wanted).argmin()]), grey
