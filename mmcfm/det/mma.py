@@ -10,6 +10,7 @@ from mmdet.datasets.transforms import Resize
 from mmdet.registry import TRANSFORMS
 from mmdet.structures.bbox import BaseBoxes, HorizontalBoxes, autocast_box_type
 
+from mmcfm.det.randomness import sample_rng
 from mmcfm.errors import UserError, require_fraction
 
 PAPER_SCALES_WH = ((256, 256), (400, 400), (800, 800), (600, 800), (1200, 800), (2400, 1200))
@@ -53,10 +54,10 @@ class _RecentSamples:
         self.samples: dict[object, dict] = {}
         self.bytes = 0
 
-    def other_than(self, sample: dict) -> dict | None:
+    def other_than(self, sample: dict, rng: np.random.Generator) -> dict | None:
         own = _identity(sample)
         others = [kept for identity, kept in self.samples.items() if identity != own]
-        return others[np.random.randint(len(others))] if others else None
+        return others[rng.integers(len(others))] if others else None
 
     def add(self, sample: dict) -> None:
         # A sample is shrunk to a quarter of the budget, so even huge photos find a partner.
@@ -100,7 +101,8 @@ class MMAMixUp(BaseTransform):
 
     def get_indexes(self, dataset: Sized) -> list[int]:
         """The wrapper's hook. Tossing the coin here spares it decoding partners that go unused."""
-        return [np.random.randint(len(dataset))] if np.random.random() < self.prob else []
+        rng = sample_rng()
+        return [int(rng.integers(len(dataset)))] if rng.random() < self.prob else []
 
     @autocast_box_type()
     def transform(self, results: dict) -> dict:
@@ -118,7 +120,8 @@ class MMAMixUp(BaseTransform):
                 each for each in results['mix_results'] if _identity(each) != _identity(results)
             )
             return next(others, None)
-        partner = self.recent.other_than(results) if np.random.random() < self.prob else None
+        rng = sample_rng()
+        partner = self.recent.other_than(results, rng) if rng.random() < self.prob else None
         if self.prob:
             self.recent.add(results)
         return partner
@@ -167,7 +170,7 @@ class MMAResize(BaseTransform):
 
     def transform(self, results: dict) -> dict:
         if self.default is None or results.get('mma_mixed'):
-            return self.drawn[np.random.randint(len(self.drawn))](results)
+            return self.drawn[sample_rng().integers(len(self.drawn))](results)
         return self.default(results)
 
     def __repr__(self) -> str:

@@ -7,6 +7,7 @@ from mmcv.transforms import BaseTransform
 from mmdet.registry import TRANSFORMS
 
 from mmcfm import weather
+from mmcfm.det.randomness import sample_rng
 from mmcfm.errors import UserError, require_fraction
 
 
@@ -34,15 +35,14 @@ class RandomWeather(BaseTransform):
         self.strength = require_fraction('strength', low), require_fraction('strength', high)
 
     def transform(self, results: dict) -> dict:
-        # numpy's global generator is the one that MMEngine seeds for each rank and worker.
-        if np.random.random() >= self.prob:
+        rng = sample_rng()
+        if rng.random() >= self.prob:
             results['weather'] = None
             return results
-        name = self.weathers[np.random.randint(len(self.weathers))]
-        strength, seed = np.random.uniform(*self.strength), np.random.randint(2**31)
+        name = self.weathers[rng.integers(len(self.weathers))]
         image = results['img']
         pixels = image if image.dtype == np.uint8 else image.clip(0, 255).round().astype(np.uint8)
-        weathered = weather.apply(pixels, name, strength, seed, bgr=True)
+        weathered = weather.apply(pixels, name, rng.uniform(*self.strength), rng, bgr=True)
         results.update(img=weathered.astype(image.dtype, copy=False), weather=name)
         return results
 

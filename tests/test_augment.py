@@ -1,0 +1,159 @@
+import json
+import shutil
+
+import lxml.html
+import numpy as np
+import pytest
+from PIL import Image
+
+from mmcfm import weather
+from mmcfm.data import images, source, visibility
+from mmcfm.data.records import Box
+from mmcfm.jobs import generate
+from mmcfm.jobs.augment import augment
+
+
+def contents(folder):
+    return {
+        path.relative_to(folder): path.read_bytes() for path in folder.rglob('*') if path.is_file()
+    }
+
+
+@pytest.fixture(scope='module')
+def made(prepared, tmp_path_factory):
+    out = tmp_path_factory.mktemp('made')
+    return out, augment(prepared, out, workers=2)
+
+
+def test_each_training_photo_gets_fog_and_snow_with_its_labels(prepared, made):
+    originals = {photo.name: photo for photo in source.read(prepared / 'train.json').photos}
+    records = json.loads((made[0] / 'annotations.json').read_text())['images']
+    assert sorted((record['source'], record['weather']) for record in records) == [
+        (name, kind) for name in originals for kind in ('fog', 'snow')
+    ]
+    for photo in source.read(made[0]).photos:
+        original = originals[photo.notes['source']]
+        assert photo.boxes == original.boxes
+        assert (
+            np.abs(images.read_rgb(photo.path).astype(int) - images.read_rgb(original.path)).mean()
+            > 8
+        )
+
+
+def test_bytes_depend_on_the_seed_and_not_on_the_workers(prepared, made, tmp_path):
+    augment(prepared, tmp_path / 'same', workers=1)
+    augment(prepared, tmp_path / 'other', seed=1)
+    first = contents(made[0])
+    assert contents(tmp_path / 'same') == first
+    assert all(
+        data != first[path]
+        for path, data in contents(tmp_path / 'other').items()
+        if path.suffix == '.jpg'
+    )
+
+
+def test_the_report_stands_alone_and_starts_with_the_worst_box(made):
+    out, result = made
+    page = lxml.html.parse(out / 'report.html')
+    links = page.xpath('//@src | //@href')
+    assert len(links) > 20 and all(link.startswith('data:image/jpeg') for link in links)
+    worst = min(result.outcomes, key=lambda outcome: min(outcome.margins))
+    assert worst.photo.name in page.xpath('//figcaption')[0].text_content()
+
+
+def test_names_stay_text(prepared, tmp_path):
+    hostile = '<script>alert(1)</script>'
+    shutil.copytree(prepared, tmp_path / 'src')
+    file = tmp_path / 'src/test.json'
+    file.write_text(file.read_text().replace('"insulator"', json.dumps(hostile)))
+    augment(file, tmp_path / 'out')
+    page = lxml.html.parse(tmp_path / 'out/report.html')
+    assert not page.xpath('//script') and hostile in page.getroot().text_content()
+
+
+def test_unlabelled_namesakes_are_kept_apart_and_lose_their_metadata(scene, tmp_path):
+    (tmp_path / 'src').mkdir()
+    exif = Image.Exif()
+    exif[0x010F] = 'DroneMaker'
+    for name in ('a.jpg', 'a.png'):
+        Image.fromarray(scene).save(tmp_path / 'src' / name, exif=exif)
+    augment(tmp_path / 'src', tmp_path / 'out', weathers=['fog'])
+    written = contents(tmp_path / 'out/images')
+    assert {path.name for path in written} == {'a.jpg_fog.jpg', 'a.png_fog.jpg'}
+    assert not any(b'DroneMaker' in data for data in written.values())
+
+
+@pytest.mark.parametrize(
+    ('change', 'passes'),
+    [
+        (lambda rgb: rgb, True),
+        (lambda rgb: rgb // 3 + 150, True),
+        (lambda rgb: rgb // 10 + 200, False),
+        (lambda rgb: np.roll(rgb, 2, axis=0), False),
+        (lambda rgb: np.roll(rgb, 2, axis=1), False),
+        (lambda rgb: 255 - rgb, False),
+        (np.zeros_like, False),
+    ],
+)
+def test_the_check_sees_lost_contrast_and_moved_edges(scene, change, passes):
+    measured = visibility.measure(
+        Image.fromarray(scene), Image.fromarray(change(scene)), (110, 90, 210, 150)
+    )
+    assert (measured.margin(0.5) >= 0) == passes
+
+
+def test_the_check_measures_the_share_of_contrast(scene):
+    measured = visibility.measure(
+        Image.fromarray(scene), Image.fromarray(scene // 2), (110, 90, 210, 150)
+    )
+    assert measured.contrast == pytest.approx(0.5, abs=0.01) and measured.edges > 0.99
+
+
+@pytest.mark.parametrize(
+    ('bad_draws', 'draws', 'kept'), [(0, 1, True), (2, 3, True), (99, 5, False)]
+)
+def test_a_failing_box_means_another_draw_and_at_last_no_image(
+    prepared, tmp_path, monkeypatch, bad_draws, draws, kept
+):
+    shifts = iter([3] * bad_draws + [0])
+    monkeypatch.setattr(weather, 'apply', lambda rgb, *_: np.roll(rgb, next(shifts), axis=1))
+    photo = source.read(prepared).photos[0]
+    photo.boxes.append(Box('speck', (0, 0, 0.5, 0.5)))
+    [outcome] = generate.generate(generate.Settings(dict(fog='fog'), None, 0, tmp_path), photo, 'a')
+    assert (outcome.draws, outcome.kept, (tmp_path / 'a_fog.jpg').exists()) == (draws, kept, kept)
+
+
+@pytest.mark.parametrize(
+    ('flags', 'cause'),
+    [
+        (['--weather', 'hail'], "'hail'"),
+        (['--strength', '2'], 'strength'),
+        (['--seed', '-1'], 'seed'),
+        (['--workers', '0'], 'workers'),
+    ],
+)
+def test_bad_flags_write_nothing(prepared, tmp_path, refusal, flags, cause):
+    assert cause in refusal('augment', prepared, '--out', tmp_path / 'out', *flags)
+    assert not (tmp_path / 'out').exists()
+
+
+def test_real_defects_keep_their_detail_under_fog(real_data, tmp_path):
+    import cv2
+
+    result = augment(
+        real_data / 'cplid/Defective_Insulators', tmp_path, weathers=['fog'], strength=1
+    )
+    correlations = []
+    for outcome in result.outcomes:
+        assert outcome.kept
+        pair = [
+            cv2.Laplacian(cv2.imread(str(photo.path), 0), cv2.CV_32F)
+            for photo in (outcome.source, outcome.photo)
+        ]
+        for x1, y1, x2, y2 in (
+            map(int, box.xyxy) for box in outcome.source.boxes if box.label == 'defect'
+        ):
+            correlations.append(
+                np.corrcoef(*(detail[y1:y2, x1:x2].ravel() for detail in pair))[0, 1]
+            )
+    assert np.median(correlations) >= 0.95 and min(correlations) >= 0.8

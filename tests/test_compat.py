@@ -1,0 +1,148 @@
+import importlib.util
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from mmcfm.compat import checkpoints, environment
+from mmcfm.errors import UserError
+
+
+class Call:
+    def __init__(self, function, *arguments):
+        self.reduced = function, arguments
+
+    def __reduce__(self):
+        return self.reduced
+
+
+def python(code, *, path=None):
+    env = os.environ | (dict(PYTHONPATH=str(path)) if path else {})
+    return subprocess.run([sys.executable, '-c', code], capture_output=True, text=True, env=env)
+
+
+def hiding(*modules):
+    return f'import sys; sys.modules.update(dict.fromkeys({modules}));'
+
+
+@pytest.mark.parametrize('zipped', [True, False])
+def test_training_state_loads(tmp_path, zipped):
+    from mmengine.logging import HistoryBuffer
+
+    state = dict(
+        log=HistoryBuffer([1.0, 3.0], [1, 1]),
+        empty=np.zeros(0),
+        best=np.float64(0.5),
+        weight=torch.ones(2),
+    )
+    torch.save(state, tmp_path / 'a.pth', _use_new_zipfile_serialization=zipped)
+    loaded = checkpoints.load(str(tmp_path / 'a.pth'))
+    assert (loaded['log'].statistics('mean'), loaded['best'], loaded['weight'].tolist()) == (
+        2,
+        0.5,
+        [1, 1],
+    )
+
+
+@pytest.mark.parametrize('zipped', [True, False])
+def test_a_checkpoint_runs_no_code(tmp_path, zipped):
+    from mmengine.logging import HistoryBuffer
+
+    for payload in (
+        Call(os.mkdir, str(tmp_path / 'ran')),
+        Call(getattr, HistoryBuffer, '__init__'),
+    ):
+        torch.save(dict(meta=payload), tmp_path / 'a.pth', _use_new_zipfile_serialization=zipped)
+        with pytest.raises(UserError, match=r'a\.pth: not loaded'):
+            checkpoints.load(str(tmp_path / 'a.pth'))
+    assert not (tmp_path / 'ran').exists()
+
+
+def test_a_downloaded_checkpoint_runs_no_code(tmp_path, monkeypatch):
+    from mmengine.runner import CheckpointLoader
+
+    monkeypatch.setenv('TORCH_HOME', str(tmp_path))
+    payload = Call(os.mkdir, str(tmp_path / 'ran'))
+    monkeypatch.setattr(
+        torch.hub, 'download_url_to_file', lambda url, path: torch.save(payload, path)
+    )
+    checkpoints.guard_loading()
+    with pytest.raises(UserError, match='not loaded'):
+        CheckpointLoader.load_checkpoint('http://localhost/a.pth')
+    assert not (tmp_path / 'ran').exists()
+
+
+@pytest.mark.parametrize(
+    ('builds', 'expected'),
+    [
+        ({'mmcv': '2.2.0'}, 'pip uninstall -y mmcv && pip install mmcv-lite==2.1.0'),
+        ({'mmcv-full': '1.7.2'}, 'need mmcv 2.0 or 2.1'),
+        ({'mmcv': '2.1.0', 'mmcv-lite': '2.1.0'}, 'pip uninstall -y mmcv mmcv-lite'),
+    ],
+)
+def test_a_wrong_or_doubled_mmcv_gets_its_cure(builds, expected):
+    assert expected in environment.mmcv_fault(builds)
+    assert environment.mmcv_fault({'mmcv': '2.0.1'}) is None
+
+
+@pytest.mark.parametrize(
+    ('file', 'text', 'cure'),
+    [
+        (
+            'cv2.py',
+            'raise ImportError("libGL.so.1: cannot open shared object file")',
+            'apt-get install libgl1',
+        ),
+        (
+            'mmcv_full-1.7.2.dist-info/METADATA',
+            'Name: mmcv-full\nVersion: 1.7.2',
+            'pip uninstall -y',
+        ),
+    ],
+)
+def test_doctor_names_the_cure(tmp_path, file, text, cure):
+    (tmp_path / file).parent.mkdir(exist_ok=True)
+    (tmp_path / file).write_text(text)
+    result = python('from mmcfm.cli import main; main(["doctor"])', path=tmp_path)
+    assert result.returncode == 1 and cure in result.stdout and 'Traceback' not in result.stderr
+    assert 'works    prepare, augment' in result.stdout
+
+
+def test_detection_works_without_mmagic():
+    result = python(
+        hiding('mmagic')
+        + 'from mmcfm.cli import main; main(["doctor"]); main(["train", "field_fog"])'
+    )
+    assert 'works    detectors' in result.stdout and 'absent   weather training' in result.stdout
+    assert result.stderr.splitlines()[-1].startswith('mmcfm: not installed: mmagic')
+
+
+def test_without_the_hosts_the_demo_stops_after_its_report(tmp_path):
+    hidden = hiding('mmengine', 'mmcv', 'mmdet', 'mmagic', 'cv2', 'torchvision')
+    result = python(
+        f'{hidden} from mmcfm.cli import main; main(["demo", "--out", {str(tmp_path)!r}])'
+    )
+    assert result.returncode == 0 and "pip install '.[all]'" in result.stdout
+    assert (tmp_path / 'weather/report.html').is_file()
+
+
+@pytest.mark.skipif(not importlib.util.find_spec('mmagic'), reason='needs MMagic')
+@pytest.mark.parametrize(
+    ('code', 'works'), [('class Editor: pass', True), ('from numpy import gone', False)]
+)
+def test_a_fragile_editor_stays_usable_or_says_why_not(tmp_path, code, works):
+    from mmcfm.compat.mmagic_imports import _TolerantLoader
+
+    (tmp_path / 'editor.py').write_text(code)
+    spec = importlib.util.spec_from_loader(
+        'editor', _TolerantLoader('editor', str(tmp_path / 'editor.py'))
+    )
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    if works:
+        assert type(module.Editor()).__module__ == 'editor'
+    else:
+        with pytest.raises(ImportError, match='gone'):
+            module.Editor()

@@ -1,0 +1,132 @@
+import multiprocessing
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mmcfm import weather
+from mmcfm.errors import UserError
+from mmcfm.nn.field_generator import FieldGenerator, enlarge
+from mmcfm.weather.render import _Enlarged
+
+both = pytest.mark.parametrize('name', ['fog', 'snow'])
+sides = st.integers(1, 300)
+
+
+def difference(a, b):
+    return np.abs(a.astype(float) - b).mean()
+
+
+def test_shipped_models_are_small():
+    files = list(Path(weather.__file__).parent.glob('models/*.safetensors'))
+    assert weather.shipped() == ['fog', 'snow']
+    assert len(files) == 2 and all(file.stat().st_size < 10**6 for file in files)
+
+
+@both
+def test_strength_zero_returns_the_input_and_the_way_there_is_smooth(scene, name):
+    assert np.array_equal(weather.apply(scene, name, 0), scene)
+    assert difference(weather.apply(scene, name, 0.002, 0), scene) < 0.5
+
+
+@both
+@pytest.mark.parametrize('seed', range(4))
+def test_contrast_falls_steadily(scene, name, seed):
+    contrast = [
+        weather.apply(scene, name, strength, seed).mean(2).std()
+        for strength in np.linspace(0, 1, 6)
+    ]
+    assert all(later < earlier for earlier, later in pairwise(contrast))
+    assert 0.2 < contrast[-1] / contrast[0] < 0.8
+
+
+@both
+def test_a_seed_repeats_and_two_seeds_differ(scene, name):
+    drawn = [weather.apply(scene, name, 0.7, seed) for seed in range(6)]
+    assert np.array_equal(drawn[0], weather.apply(scene, name, 0.7, 0))
+    assert min(difference(a, b) for a, b in pairwise(drawn)) > 4
+
+
+@both
+@given(sides, sides, st.floats(0.3, 1), st.integers(0, 999))
+def test_any_size_brightens_black_and_leaves_the_input_alone(name, height, width, strength, seed):
+    black = np.zeros((height, width, 3), np.uint8)
+    black.flags.writeable = False
+    result = weather.apply(black, name, strength, seed)
+    assert result.shape == black.shape and result.dtype == np.uint8 and result.min() > 0
+
+
+@both
+@pytest.mark.parametrize('size_hw', [(6000, 8000), (1, 8000), (6000, 1)])
+def test_extreme_sizes_are_painted_to_the_last_pixel(name, size_hw):
+    result = weather.apply(np.full((*size_hw, 3), 20, np.uint8), name, 1, 0)
+    assert result.shape == (*size_hw, 3) and result.min() > 30
+
+
+@both
+def test_bgr_is_the_same_picture(scene, name):
+    flipped = weather.apply(scene[..., ::-1], name, 0.6, 1, bgr=True)
+    assert np.array_equal(flipped[..., ::-1], weather.apply(scene, name, 0.6, 1))
+
+
+def test_fog_keeps_a_fifth_of_any_edge():
+    stripes = np.zeros((200, 300, 3), np.uint8)
+    stripes[:, ::2] = 200
+    for seed in range(10):
+        fogged = weather.apply(stripes, 'fog', 1, seed).astype(int)
+        assert (fogged[:, ::2] - fogged[:, 1::2]).min() >= 0.2 * 200 - 2
+
+
+def test_snow_lies_on_the_ground_and_falls(scene):
+    model = weather.load('snow')
+    rgb = torch.tensor(scene).permute(2, 0, 1)[None] / 255
+    lying = model.formula.paint(
+        rgb, enlarge(model.fields(rgb, torch.zeros(1, 3, 8, 8), 1), rgb.shape[2:])
+    )
+    assert (rgb[0, :, 120:].amin(0) > 0.7).float().mean() < 0.05
+    assert (lying[0, :, 120:].amin(0) > 0.7).float().mean() > 0.2
+    night = weather.apply(np.zeros((480, 640, 3), np.uint8), 'snow', 1, 0).mean(2)
+    assert 0.005 < (night > np.median(night) + 40).mean() < 0.3
+
+
+@given(sides, sides, st.integers(1, 40), st.integers(1, 50))
+def test_strips_equal_the_enlargement_used_in_training(height, width, rows, step):
+    maps = torch.rand(1, 2, rows, 7, generator=torch.Generator().manual_seed(0))
+    strips = _Enlarged(maps, (height, width))
+    whole = torch.cat([strips[top : top + step] for top in range(0, height, step)], dim=2)
+    torch.testing.assert_close(whole, enlarge(maps, (height, width)), atol=1e-4, rtol=0)
+
+
+def test_a_saved_model_loads_without_touching_the_callers_randomness(tmp_path):
+    model = FieldGenerator('fog', width=8)
+    weather.save(model.state_dict(), file := tmp_path / 'mine.safetensors', formula='fog')
+    state = torch.get_rng_state()
+    torch.testing.assert_close(weather.load(str(file)).state_dict(), model.state_dict())
+    assert torch.equal(state, torch.get_rng_state())
+
+
+def test_a_forked_child_gives_the_same_picture(scene):
+    torch.ones(10**6).exp()  # starts the thread pool that a fork inherits, broken
+    here = weather.apply(scene, 'snow', 0.5, 0)
+    with multiprocessing.get_context('fork').Pool(1) as pool:
+        there = pool.apply_async(weather.apply, (scene, 'snow', 0.5, 0)).get(60)
+    assert difference(here, there) < 0.001
+
+
+@pytest.mark.parametrize(
+    ('arguments', 'message'),
+    [
+        ((np.zeros((4, 4, 3)), 'fog'), 'float64'),
+        ((np.zeros((4, 4), np.uint8), 'fog'), r'\(4, 4\)'),
+        ((np.zeros((0, 4, 3), np.uint8), 'fog'), r'\(0, 4, 3\)'),
+        ((np.zeros((4, 4, 3), np.uint8), 'hail'), "'fog', 'snow'.*'hail'"),
+        ((np.zeros((4, 4, 3), np.uint8), 'fog', float('nan')), 'strength.*nan'),
+    ],
+)
+def test_bad_arguments_show_what_was_received(arguments, message):
+    with pytest.raises(UserError, match=message):
+        weather.apply(*arguments)
