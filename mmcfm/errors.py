@@ -2,7 +2,7 @@
 
 
 class UserError(ValueError):
-    """Bad input or a missing part. The message names the file, the cause and, if known, the cure."""
+    """Bad input or a missing part. The message names the file, the cause and any known cure."""
 
 
 def require_fraction(name: str, value: float) -> float:

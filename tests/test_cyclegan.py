@@ -197,17 +197,13 @@ def flags(prepared, work_dir, **options):
 
 
 @pytest.mark.parametrize(('name', 'options'), [('cyclegan_snow', NARROW), ('field_snow', {})])
-def test_the_stock_tools_train_resume_and_test(prepared, tmp_path, name, options):
+def test_the_stock_tools_train_resume_and_test(prepared, tmp_path, refusal, name, options):
     main(['train', name, *flags(prepared, tmp_path, **options), 'train_cfg.max_epochs=1'])
     main(
         ['train', name, '--resume', *flags(prepared, tmp_path, **options), 'train_cfg.max_epochs=2']
     )
     stored = checkpoints.load(str(tmp_path / 'epoch_2.pth'))
-    assert (
-        stored['meta']['iter']
-        == len(stored['state_dict']['pools.snow._extra_state']['images'])
-        == 4
-    )
+    assert stored['meta']['iter'] == len(stored['state_dict']['pools.snow._extra_state']) == 4
     main(
         [
             'test',
@@ -217,6 +213,8 @@ def test_the_stock_tools_train_resume_and_test(prepared, tmp_path, name, options
         ]
     )
     assert len(list(tmp_path.glob('test/*/samples_*.jpg'))) == 1
+    other = name.replace('snow', 'fog'), tmp_path / 'epoch_2.pth'
+    assert 'does not fit' in refusal('test', *other, *flags(prepared, tmp_path / 'no', **options))
 
 
 TWO_RANKS = """

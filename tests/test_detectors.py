@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -123,7 +124,7 @@ def test_average_precision_on_a_case_worked_by_hand(scope):
     from mmcfm.det.scoring import average_precision
 
     truth = [np.array([[0, 0, 10, 10, 0, 0], [20, 20, 30, 30, 1, 0], [50, 50, 90, 90, 0, 1]])]
-    # Class 0 is exact, and its other hit lies in a crowd. Class 1 has IoU 0.72: five thresholds of ten.
+    # Class 0 is exact; its other hit is in a crowd. Class 1 has IoU 0.72: five thresholds of ten.
     found = [
         np.array([[0, 0, 10, 10, 0, 0.5], [55, 55, 60, 60, 0, 0.9], [20, 20, 30, 27.2, 1, 0.9]])
     ]
@@ -219,6 +220,7 @@ def test_bf16_changes_the_backbones_features_only_slightly(scope):
 
     torch.manual_seed(0)
     backbone, images = CpuResNet(depth=18, base_channels=8, bf16=False), torch.randn(1, 3, 64, 64)
+    backbone.eval()
     exact = backbone(images)[-1]
     backbone.bf16 = True
     rounded = backbone(images)[-1]
@@ -254,6 +256,6 @@ val_cfg = val_dataloader = val_evaluator = None
 default_hooks = dict(checkpoint=None)
 """)
     train(tmp_path / 'mine.py', edited(prepared, tmp_path / 'data', outline), tmp_path / 'run')
-    [scalars] = tmp_path.glob('run/*/vis_data/scalars.json')
-    losses = json.loads(scalars.read_text())
-    assert 0 < losses['loss'] < float('inf') and ('loss_mask' in losses) == stock.startswith('mask')
+    losses = dict(re.findall(r' (loss\w*): (\S+)', logged(tmp_path / 'run')))
+    assert 0 < float(losses['loss']) < float('inf')
+    assert ('loss_mask' in losses) == stock.startswith('mask')

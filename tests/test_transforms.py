@@ -213,10 +213,17 @@ LOAD = [dict(type='LoadImageFromFile'), dict(type='LoadAnnotations')]
 
 
 def dataset(prepared, *steps, **options):
-    return dict(
-        type='CocoDataset', data_root=str(prepared), ann_file='train.json', data_prefix=dict(img='images'),
-        metainfo=dict(classes=('defect', 'insulator')), pipeline=[*LOAD, *steps],
-    ) | options  # fmt: skip
+    return (
+        dict(
+            type='CocoDataset',
+            data_root=str(prepared),
+            ann_file='train.json',
+            data_prefix=dict(img='images'),
+            metainfo=dict(classes=('defect', 'insulator')),
+            pipeline=[*LOAD, *steps],
+        )
+        | options
+    )
 
 
 def test_the_wrapper_supplies_partners_only_on_a_hit(prepared):
@@ -242,6 +249,8 @@ def test_pooled_parts_mix_with_each_other(prepared):
     ]
     pooled = DATASETS.build(dict(type='PooledDataset', datasets=parts))
     assert [pooled[index]['mma_mixed'] for index in (0, 8)] == [False, True]
+    pooled.pipeline = lambda info: 'switched'
+    assert pooled[0] == pooled[8] == 'switched'
 
 
 @pytest.mark.parametrize(

@@ -50,4 +50,3 @@ param_scheduler = [
     dict(type='LinearLR', start_factor=0.02, by_epoch=False, end=50),
     dict(type='CosineAnnealingLR', by_epoch=True, convert_to_iter_based=True),
 ]
-env_cfg = dict(dist_cfg=dict(backend='gloo'))

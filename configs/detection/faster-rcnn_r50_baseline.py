@@ -27,7 +27,7 @@ val_dataloader = test_dataloader = dict(
     batch_size=1, num_workers=2, dataset=dict(pipeline=test_pipeline)
 )
 
-# The paper gives the epochs, batch and rate. The optimiser and warm-up are MMDetection's usual ones.
+# The paper gives the epochs, batch and rate. The optimiser and warm-up are MMDetection's.
 train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=100, val_interval=5)
 optim_wrapper = dict(
     type='OptimWrapper', optimizer=dict(type='SGD', lr=0.001, momentum=0.9, weight_decay=1e-4)

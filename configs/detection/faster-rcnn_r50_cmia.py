@@ -1,4 +1,4 @@
-"""The CMIA paper's recipe. Give the generated weather with `--extra`; without it, this is MMA alone.
+"""The CMIA paper's recipe. Give generated weather with `--extra`; without it, this is MMA alone.
 
 One coin decides for each image: 30% are mixed and stretched to one of the six sizes.
 """

@@ -26,4 +26,3 @@ optim_wrapper = dict(
 )
 train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=16, val_interval=4)
 param_scheduler = dict(type='LinearLR', start_factor=1.0, end_factor=0.0, begin=8, end=17)
-env_cfg = dict(dist_cfg=dict(backend='gloo'))

@@ -40,7 +40,8 @@ def missing_part(*modules: str) -> str | None:
 def mmcv_fault(builds: dict[str, str]) -> str | None:
     """Judge the installed mmcv distributions, given as name -> version."""
     found = ' and '.join(f'{name} {version}' for name, version in builds.items())
-    cure = f'pip uninstall -y {" ".join(builds)} && pip install {PARTS["mmcv"]} (or a compiled mmcv 2.1.0)'
+    cure = f'pip uninstall -y {" ".join(builds)} && pip install {PARTS["mmcv"]}'
+    cure += ' (or a compiled mmcv 2.1.0)'
     if len(builds) > 1:
         return f'{found} overwrite each other in one folder. Cure: {cure}'
     if not all(version.startswith(('2.0.', '2.1.')) for version in builds.values()):

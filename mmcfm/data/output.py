@@ -30,7 +30,7 @@ def claim(
         changed = [key for key in settings if earlier.get(key) != settings[key]]
         if changed:
             raise UserError(
-                f'{out}: holds a run that differs in its {changed[0]}; choose another --out or delete it'
+                f'{out}: holds a run that differs in its {changed[0]}; choose another --out'
             )
     elif out.exists() and any(out.iterdir()):
         raise UserError(f'{out}: holds other files; choose an empty or new folder')

@@ -71,6 +71,7 @@ def open_extra(folder: Path, held_out: list[Split]) -> Split:
         for name in (record['file_name'] for record in split.records):
             if name in sources or images.digest(split.images / name) in sources:
                 raise UserError(
-                    f'{folder}: made from {name}, which {split.file} holds out; augment the train split only'
+                    f'{folder}: made from {name}, which {split.file} holds out; '
+                    'augment the train split only'
                 )
     return extra

@@ -56,7 +56,8 @@ def _follow_lists(dataset: Dataset, files: dict[Path, str]) -> None:
             found = next((by_ending[tail] for tail in tails if tail in by_ending), [])
             if len(found) > 1:
                 raise UserError(
-                    f'{file}: {line!r} could be {found[0].name} or {found[1].name}; give its folder too'
+                    f'{file}: {line!r} could be {found[0].name} or {found[1].name}; '
+                    'give its folder too'
                 )
             if not found:
                 dataset.problems.append(

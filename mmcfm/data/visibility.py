@@ -34,7 +34,7 @@ def _detail(grey: Image.Image, factor: int) -> np.ndarray:
 
 
 def measure(before: Image.Image, after: Image.Image, xyxy: tuple[float, ...]) -> Visibility:
-    """Compare at the finest scale where the original has detail. A blank box has nothing to lose."""
+    """Compare at the finest scale where the original has detail. A blank box cannot fail."""
     x1, y1 = (max(0, math.floor(value) - _MARGIN) for value in xyxy[:2])
     x2, y2 = (
         min(limit, math.ceil(value) + _MARGIN)

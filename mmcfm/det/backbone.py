@@ -14,7 +14,7 @@ from mmcfm.compat.checkpoints import download
 
 @CheckpointLoader.register_scheme('timm://')
 def load_from_timm(filename: str, map_location: Any = None) -> dict[str, Tensor]:
-    """`timm://resnet18.a1_in1k` is that model's weights on Hugging Face. ResNets' keys fit as they are."""
+    """`timm://resnet18.a1_in1k` is that model on Hugging Face. A ResNet's keys fit as they are."""
     name = filename.removeprefix('timm://')
     url = f'https://huggingface.co/timm/{name}/resolve/main/model.safetensors'
     return safetensors.torch.load_file(download(url, f'{name}.safetensors'))

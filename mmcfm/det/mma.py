@@ -77,7 +77,7 @@ class _RecentSamples:
 
 @TRANSFORMS.register_module()
 class MMAMixUp(BaseTransform):
-    """With probability `prob`, make `alpha * image + (1 - alpha) * partner`, with both sets of labels.
+    """With probability `prob`, make `alpha * image + (1 - alpha) * partner` and pool the labels.
 
     The partner is another photo, stretched to this one's size. It comes from a cache of recent
     samples (`max_cache_bytes` in each worker), or from `MultiImageMixDataset` inside that wrapper.
@@ -90,10 +90,8 @@ class MMAMixUp(BaseTransform):
         self, prob: float = 0.3, alpha: float = 0.5, max_cache_bytes: int = 128 * 2**20
     ) -> None:
         self.prob = require_fraction('prob', prob)
-        if not 0 < alpha < 1:
-            raise UserError(
-                f'alpha must lie strictly between 0 and 1, or labels go on unseen objects; got {alpha}'
-            )
+        if not 0 < alpha < 1:  # at either end, labels would go on objects that cannot be seen
+            raise UserError(f'alpha must lie strictly between 0 and 1, got {alpha}')
         if max_cache_bytes < 1:
             raise UserError(f'max_cache_bytes must be positive, got {max_cache_bytes}')
         self.alpha = alpha
@@ -143,7 +141,7 @@ class MMAMixUp(BaseTransform):
             results['gt_seg_map'] = np.where(agreed, classes, results.get('ignore_index', 255))
 
     def __repr__(self) -> str:
-        return f'MMAMixUp(prob={self.prob}, alpha={self.alpha}, max_cache_bytes={self.recent.max_bytes})'
+        return f'MMAMixUp(prob={self.prob}, alpha={self.alpha})'
 
 
 @TRANSFORMS.register_module()

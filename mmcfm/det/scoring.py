@@ -28,7 +28,7 @@ def _coco(rows_by_image: list[np.ndarray], last_column: str, classes: int) -> CO
 def average_precision(truth: list[np.ndarray], found: list[np.ndarray], classes: int) -> np.ndarray:
     """AP in points for each class; NaN for a class with no true box.
 
-    Each image has rows of (x1, y1, x2, y2, label), then a crowd flag in `truth`, a score in `found`.
+    Each image has rows of (x1, y1, x2, y2, label), then a crowd flag in `truth` or a score.
     """
     with contextlib.redirect_stdout(io.StringIO()):
         evaluation = COCOeval(

@@ -68,7 +68,8 @@ def _under(sample: dict, condition: Condition) -> dict:
         bgr = sample['img']
         if min(bgr.shape[:2]) < suite.MIN_SIDE:
             raise UserError(
-                f'{sample["img_path"]}: under {suite.MIN_SIDE} px on one side once resized, too small for the suite'
+                f'{sample["img_path"]}: under {suite.MIN_SIDE} px on one side once resized, '
+                'which is too small for the weather suite'
             )
         rgb = suite.weathered(
             bgr[..., ::-1].astype(np.uint8), *condition, os.path.basename(sample['img_path'])

@@ -72,7 +72,8 @@ def augment(
     kept = [outcome.photo for outcome in outcomes if outcome.kept]
     if not kept:
         raise UserError(
-            f'{problems[-1].file}: {problems[-1].cause}, and no other image passed; try a lower --strength'
+            f'{problems[-1].file}: {problems[-1].cause}, and no other image passed; '
+            'try a lower --strength'
         )
     output.write_bytes(
         out / 'report.html', report.render(src.resolve().name, outcomes, problems).encode()

@@ -44,7 +44,7 @@ def load(config: str | Path) -> 'Config':
     try:
         cfg = Config.fromfile(path)
     except Exception as error:  # a config is a program
-        cause = error.__context__  # MMEngine wraps whatever `custom_imports` raises
+        cause: BaseException | None = error  # MMEngine wraps whatever `custom_imports` raises
         while cause and not isinstance(cause, UserError):
             cause = cause.__context__
         raise cause or UserError(

@@ -46,7 +46,5 @@ def demo(out: Path) -> None:
             _CONFIG, checkpoint, out / 'robustness.json', data=data, quick=True
         )
     robustness.print_summary(scores, out / 'robustness.json')
-    print(
-        'The scenes are synthetic: these scores show that the pipeline runs, not how real photos fare.'
-    )
+    print('The scenes are synthetic: the scores show that it all runs, not how real photos fare.')
     print(f'Pictures: {weathered / "report.html"}')

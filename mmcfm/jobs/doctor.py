@@ -6,7 +6,6 @@ import sys
 import warnings
 from collections.abc import Callable
 
-from mmcfm import compat
 from mmcfm.compat import environment
 
 _PACKAGES = (

@@ -40,8 +40,9 @@ def test(
 ) -> None:
     cfg = configs.load(config)
     _use_data(cfg, data, [], target, ['test'])
-    if cfg.default_scope == 'mmdet':
-        cfg.custom_hooks = [*(cfg.get('custom_hooks') or []), dict(type='CheckpointFitsHook')]
+    from mmcfm.compat.checkpoint_fit import CheckpointFitsHook
+
+    cfg.custom_hooks = [*(cfg.get('custom_hooks') or []), dict(type=CheckpointFitsHook.__name__)]
     _run_host('test', cfg, [str(checkpoint), *host_flags])
 
 
@@ -70,6 +71,10 @@ def _run_host(tool: str, cfg: 'Config', flags: Sequence[str]) -> None:
     vars(script)['Config'] = SimpleNamespace(fromfile=lambda _: cfg)
     argv, sys.argv = sys.argv, [f'mmcfm {tool}', str(cfg.filename), *flags]
     try:
+        if script.parse_args().launcher == 'pytorch':
+            from mmcfm.compat.distributed import join_on_cpu
+
+            join_on_cpu(cfg)
         script.main()
     finally:
         sys.argv = argv

@@ -20,7 +20,7 @@ def robustness(
     split: str = 'val',
     quick: bool = False,
 ) -> dict:
-    """Write the scores to `out` as JSON, and return them. Without `data`, the config's own is used."""
+    """Write the scores to `out` as JSON, and return them. `data` defaults to the config's."""
     if out.suffix != '.json':
         raise UserError(f'{out}: the scores are JSON, so --out must end in .json')
     cfg = configs.load(config)
@@ -31,9 +31,10 @@ def robustness(
     from mmengine.device import get_device
     from mmengine.model import revert_sync_batchnorm
     from mmengine.registry import init_default_scope
+    from mmengine.runner.checkpoint import _load_checkpoint_to_model
 
-    from mmcfm.compat import checkpoints
-    from mmcfm.det import checkpoint_fit, weather_scores
+    from mmcfm.compat import checkpoint_fit, checkpoints
+    from mmcfm.det import weather_scores
 
     if data:
         configs.use_detection_data(cfg, data, [split])
@@ -52,7 +53,8 @@ def robustness(
     for instance in instances:
         instance['bbox_label'] = classes.index(listed[instance['bbox_label']])
     model = revert_sync_batchnorm(MODELS.build(cfg.model))
-    checkpoint_fit.load_fitting(model, stored, classes, str(checkpoint))
+    checkpoint_fit.require_fit(model, stored, classes, str(checkpoint))
+    _load_checkpoint_to_model(model, stored)
 
     out.parent.mkdir(parents=True, exist_ok=True)
     pipeline = getattr(dataset, 'datasets', [dataset])[0].pipeline
@@ -90,6 +92,5 @@ def print_summary(scores: dict, out: Path) -> None:
         ['weather', 'all classes', *scores['clear']['classes'], *severities],
         (row(*item) for item in entries.items()),
     )
-    print(
-        f'{scores["metric"]} on {scores["photos"]} photos. All weather here is simulated. JSON: {out}'
-    )
+    print(f'{scores["metric"]} on {scores["photos"]} photos. All weather here is simulated.')
+    print(f'Scores: {out}')

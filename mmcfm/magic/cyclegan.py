@@ -1,7 +1,9 @@
 """MMagic's CycleGAN, mended so that it starts, shares gradients and trains as published."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -89,6 +91,13 @@ class WeatherCycleGAN(CycleGAN):
         self.cycle_weight = cycle_weight
         self.identity_weight = identity_weight
 
+    def state_dict(self, *args: Any, **kwargs: Any) -> dict[str, Tensor]:
+        """The same keys on one GPU and on many. MMEngine loads none that name a wrapper."""
+        state = super().state_dict(*args, **kwargs)
+        for key in list(state):
+            state[re.sub(r'(generators|discriminators)\.module\.', r'\1.', key)] = state.pop(key)
+        return state
+
     def init_weights(self) -> None:
         """The stock method hands each net a log of its own, which makes that net's method raise."""
         for nets in (self.generators, self.discriminators):
@@ -97,7 +106,7 @@ class WeatherCycleGAN(CycleGAN):
                     net.init_weights()
 
     def train_step(self, data: dict, optim_wrapper: OptimWrapperDict) -> dict[str, Tensor]:
-        """Generators first. Each wrapper counts its own accumulation, and steps outside autocast."""
+        """Generators first. Each wrapper counts its own accumulation, outside autocast."""
         real = self._real_images(data)
         judges = self.get_module(self.discriminators)
         with _frozen(judges):

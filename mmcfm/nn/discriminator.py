@@ -7,7 +7,7 @@ from torch.nn.utils.parametrizations import spectral_norm
 
 
 class SpectralPatchDiscriminator(nn.Sequential):
-    """Scores patches. It has no instance norm, which would hide the very contrast that fog removes."""
+    """Scores patches. It has no instance norm, which would hide the contrast that fog removes."""
 
     def __init__(self, *, width: int = 16, halvings: int = 3) -> None:
         widths = [3, *(width * 2**level for level in range(halvings))]
