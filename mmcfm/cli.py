@@ -1,6 +1,7 @@
 """The `mmcfm` command. Each job is imported only when it runs, so that `--help` is instant."""
 
 import argparse
+import io
 import logging
 import sys
 from collections.abc import Callable, Sequence
@@ -154,6 +155,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     if host_flags and args.run not in (_train, _test):
         parser.error(f'unrecognized arguments: {" ".join(host_flags)}')
     args.host_flags = host_flags
+    if isinstance(sys.stdout, io.TextIOWrapper):  # class names need not fit the terminal's encoding
+        sys.stdout.reconfigure(errors='backslashreplace')
     log = logging.getLogger('mmcfm')
     log.handlers, log.propagate = [logging.StreamHandler()], False
     try:

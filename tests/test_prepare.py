@@ -219,6 +219,7 @@ def test_unusable_photos_and_boxes_are_listed(voc_src, out):
         ('labels.json', '{"images": []}', "no 'categories'"),
         ('labels.json', coco(['1.jpg'], bbox=[1, 2]), 'four numbers'),
         ('labels.json', coco(['1.jpg'], category_id=7), 'category_id 7'),
+        ('labels.json', coco(['1.jpg'], ('defect', None)), 'empty name'),
     ],
 )
 def test_bad_labels_name_the_file_and_write_nothing(src, out, refusal, file, content, cause):

@@ -11,7 +11,7 @@ PARTS = {
     'mmengine': 'mmengine==0.10.7',
     'mmcv': 'mmcv-lite==2.1.0',
     'mmdet': 'mmdet==3.3.0',
-    'mmagic': 'mmagic==1.2.0 albumentations',
+    'mmagic': 'mmagic==1.2.0',
     'torchvision': 'torchvision',
     'albumentations': 'albumentations',
     'imagecorruptions': 'imagecorruptions-imaug==1.1.5',

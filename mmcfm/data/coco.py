@@ -50,6 +50,13 @@ def _split_of(file: Path, folder: Path) -> str | None:
     return next(filter(None, words), None) or split_of_folder(file, folder)
 
 
+def _class_name(category: dict) -> str:
+    name = '' if category['name'] is None else str(category['name']).strip()
+    if not name:
+        raise ValueError(f'category {category["id"]} has an empty name')
+    return name
+
+
 def _file_name(record: dict) -> str:
     return record['file_name'].replace('\\', '/')
 
@@ -66,7 +73,7 @@ def _image_folder(file: Path, records: list[dict]) -> Path:
 
 
 def _add(dataset: Dataset, file: Path, document: dict, root: Path, split: str | None) -> None:
-    labels = {str(category['id']): str(category['name']) for category in document['categories']}
+    labels = {str(category['id']): _class_name(category) for category in document['categories']}
     dataset.classes = list(dict.fromkeys([*dataset.classes, *labels.values()]))
     photos = {}
     for record in document['images']:

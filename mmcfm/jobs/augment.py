@@ -73,7 +73,7 @@ def augment(
     if not kept:
         raise UserError(
             f'{problems[-1].file}: {problems[-1].cause}, and no other image passed; '
-            'try a lower --strength'
+            'try a lower --strength and a new --out'
         )
     output.write_bytes(
         out / 'report.html', report.render(src.resolve().name, outcomes, problems).encode()

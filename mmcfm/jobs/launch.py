@@ -26,7 +26,7 @@ def train(
     if extra and data is None:
         raise UserError('--extra adds to --data, so give that too')
     cfg = configs.load(config)
-    _use_data(cfg, data, list(extra), target, ['train', 'val'])
+    _use_data(cfg, data, list(extra), target, ['train', 'val', 'test'])
     _run_host('train', cfg, host_flags)
 
 

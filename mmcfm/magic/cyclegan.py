@@ -82,10 +82,10 @@ class WeatherCycleGAN(CycleGAN):
         super().__init__(
             generator, discriminator, weather, list(domains), list(domains), data_preprocessor
         )
-        self.generators: nn.Module = Generators(self.generators)
-        self.discriminators: nn.Module = Discriminators(self.discriminators)
+        self.generators: nn.ModuleDict = Generators(dict(self.generators.items()))
+        self.discriminators: nn.ModuleDict = Discriminators(dict(self.discriminators.items()))
         if way_back is not None:
-            self.generators.add_module(clear, MODELS.build(way_back))
+            self.generators[clear] = MODELS.build(way_back)
         self.pools = nn.ModuleDict({domain: ImagePool(pool_size) for domain in domains})
         self.gan_loss = GANLoss(gan_type)
         self.cycle_weight = cycle_weight

@@ -75,7 +75,8 @@ def time_transforms(paths: list[Path], sizes_wh: list[tuple[int, int]]) -> None:
         for name, transforms in pairs(size_wh).items():
             ours, peers = (milliseconds(transform, samples) for transform in transforms)
             print(
-                f'| {name} | {size_wh[0]}x{size_wh[1]} | {ours:.1f} | {peers:.1f} | {peers / ours:.1f} |',
+                f'| {name} | {size_wh[0]}x{size_wh[1]} | {ours:.1f} | {peers:.1f} '
+                f'| {peers / ours:.1f} |',
                 flush=True,
             )
 
@@ -96,9 +97,7 @@ def time_augment(folder: Path) -> None:
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(recode, {outcome.source.path for outcome in outcomes}))
     floor = time.perf_counter() - start
-    print(
-        f'\naugment: {len(outcomes)} images in {ours:.1f} s, {ours / floor:.1f}x decoding and encoding'
-    )
+    print(f'\naugment: {len(outcomes)} images in {ours:.1f} s, {ours / floor:.1f}x the floor')
 
 
 if __name__ == '__main__':
