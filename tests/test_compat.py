@@ -2,6 +2,7 @@ import importlib.util
 import os
 import subprocess
 import sys
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -37,9 +38,11 @@ def test_training_state_loads(tmp_path, zipped):
         empty=np.zeros(0),
         best=np.float64(0.5),
         weight=torch.ones(2),
+        milestones=Counter([8, 11]),
     )
     torch.save(state, tmp_path / 'a.pth', _use_new_zipfile_serialization=zipped)
     loaded = checkpoints.load(str(tmp_path / 'a.pth'))
+    assert loaded['milestones'] == {8: 1, 11: 1}
     assert (loaded['log'].statistics('mean'), loaded['best'], loaded['weight'].tolist()) == (
         2,
         0.5,

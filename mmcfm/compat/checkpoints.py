@@ -1,6 +1,7 @@
 """Load MMEngine's checkpoints, training state included, without running code from them."""
 
 import codecs
+import collections
 import functools
 import os
 import pickle
@@ -33,6 +34,7 @@ def _training_state_globals() -> dict[str, Any]:
         'builtins.getattr': _history_statistic,
         '_codecs.encode': codecs.encode,
         'builtins.bytes': bytes,
+        'collections.Counter': collections.Counter,  # MultiStepLR's milestones
         'numpy.ndarray': np.ndarray,
         'numpy.dtype': np.dtype,
     }
