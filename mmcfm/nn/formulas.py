@@ -97,10 +97,14 @@ class SnowCover(Formula):
 
     def paint(self, rgb: Tensor, fields: Tensor) -> Tensor:
         weights, bias, white, onset = fields.split([3, 1, 1, 1], dim=1)
-        cover = ((weights * rgb).sum(1, keepdim=True) + bias).sigmoid() * onset
-        grey = luma(rgb)
-        snow = torch.add(white, grey, alpha=self.RELIEF) * _colour(rgb, 0.97, 0.99, 1.03)
-        return rgb.lerp(grey, 0.35 * onset).lerp(snow, cover)
+        for channel in range(3):
+            bias = torch.addcmul(bias, weights[:, channel, None], rgb[:, channel, None])
+        cover = bias.sigmoid() * onset
+        grey, bare = luma(rgb), 1 - cover
+        faded = (onset * bare).mul_(0.35)  # what stays bare loses some colour
+        snow = torch.add(white, grey, alpha=self.RELIEF) * cover
+        painted = torch.addcmul(grey * faded, rgb, bare - faded)
+        return painted.addcmul_(snow, _colour(rgb, 0.97, 0.99, 1.03))
 
 
 class ColourMatrix(Formula):

@@ -13,7 +13,7 @@ from mmcfm.nn.formulas import NOISE_SHAPE, SnowCover, luma
 from mmcfm.weather import snowfall, weights
 
 STRENGTH_RANGE = (0.3, 1.0)  # where an unstated strength is drawn from
-_STRIP_PIXELS = 2**15  # small enough to stay in the cache
+_STRIP_PIXELS = 2**16  # small enough to stay in the cache
 _IMPORTED_IN = os.getpid()
 
 
@@ -51,22 +51,23 @@ def apply(
     noise = torch.from_numpy(rng.standard_normal((1, *NOISE_SHAPE), np.float32))
     fields = model.fields(small, noise, strength)
     enlarged = _Enlarged(fields, (height, width))
-    flakes = None
+    flakes, transmission, grey = None, 1.0, 0.0
     if isinstance(model.formula, SnowCover):
-        covered = model.formula.paint(small, enlarge(fields, small.shape[2:]))
         opacity = snowfall.flakes((height, width), strength, rng)
-        transmission, grey = snowfall.haze(luma(small), luma(covered), opacity, strength, rng)
+        sparse = small[:, :, ::2, ::2].contiguous()
+        covered = model.formula.paint(sparse, enlarge(fields, sparse.shape[2:]))
+        transmission, grey = snowfall.haze(luma(sparse), luma(covered), opacity, strength, rng)
         flakes = _Enlarged(opacity, (height, width))
 
+    veil = torch.tensor(255 * grey * (1 - transmission) + 0.5)  # the half makes the cast round
     step = max(1, _STRIP_PIXELS // width)
     for top in range(0, height, step):
         rows = slice(top, top + step)
         painted = model.formula.paint(_planes(image[rows]), enlarged[rows])
+        levels = torch.add(veil, painted, alpha=255 * transmission, out=painted)
         if flakes is not None:
-            painted.mul_(transmission).add_(grey * (1 - transmission)).lerp_(
-                torch.ones(()), flakes[rows]
-            )
-        for channel, plane in enumerate(painted[0].mul_(255).add_(0.5).clamp_(0, 255).numpy()):
+            levels.addcmul_(255.5 - levels, flakes[rows])
+        for channel, plane in enumerate(levels[0].clamp_(0, 255).numpy()):
             target[rows, :, channel] = plane
     return result
 
@@ -81,7 +82,9 @@ def _check(image: np.ndarray) -> None:
 
 
 def _planes(pixels: np.ndarray) -> Tensor:
-    return torch.from_numpy(pixels.transpose(2, 0, 1).astype(np.float32, order='C'))[None].div_(255)
+    return torch.from_numpy(pixels.transpose(2, 0, 1).astype(np.float32, order='C'))[None].mul_(
+        1 / 255
+    )
 
 
 class _Enlarged:

@@ -8,6 +8,7 @@ from torch import Tensor
 
 _MAX_SIDE = 1280  # flakes are drawn no larger than this, and enlarged with the fields
 _MIN_TRANSMISSION = 0.3
+_REACH = 2.2  # where a flake fades out, in radii
 # From far to near: flakes in a photo at full strength, their radius in thousandths of its side,
 # and their opacity. The nearest are out of focus, hence large and faint.
 _LAYERS = ((2600, 1.0, 0.75), (900, 1.9, 0.95), (170, 3.4, 0.9), (14, 8.0, 0.45))
@@ -23,55 +24,57 @@ def flakes(size_hw: tuple[int, int], strength: float, rng: np.random.Generator) 
     streak = 1 + 7 * rng.random() ** 2  # length over width: 1 is still air and a fast shutter
     unit = zoom * math.sqrt(height * width) / 1000
 
-    depth = torch.zeros(height * width)
+    depth = torch.zeros(height, width)
     for count, radius, opacity in _LAYERS:
         draws = rng.random((round(count * density / (zoom * math.sqrt(streak))), 5), np.float32)
-        y, x, size, turn, shade = torch.from_numpy(draws[: round(len(draws) * strength)]).T[
-            ..., None, None
-        ]
+        y, x, size, turn, shade = draws[: round(len(draws) * strength)].T
         across = radius * unit * (0.5 + 0.5 * size)
         along = across * streak
-        angle = wind + 0.4 * (turn - 0.5)
         # A flake finer than a pixel becomes as wide as one, and fainter to match.
-        blurred_across, blurred_along = (across**2 + 0.2).sqrt(), (along**2 + 0.2).sqrt()
-        peak = opacity * (1.2 + 1.6 * shade) * across * along / (blurred_across * blurred_along)
-        reach = 2.2 * math.hypot(radius * unit * streak, 0.45)
-        _stamp(
-            depth,
-            (height, width),
-            y * height,
-            x * width,
-            blurred_along,
-            blurred_across,
-            angle,
-            peak,
-            reach,
-        )
-    return (1 - depth.neg_().exp_()).view(1, 1, height, width)
+        wide, long = np.sqrt(across**2 + 0.2), np.sqrt(along**2 + 0.2)
+        peak = opacity * (1.2 + 1.6 * shade) * across * along / (wide * long)
+        if len(y):
+            _stamp(
+                depth,
+                y * height,
+                x * width,
+                _REACH * long,
+                _REACH * wide,
+                wind + 0.4 * (turn - 0.5),
+                peak,
+            )
+    return depth.neg_().exp_().neg_().add_(1)[None, None]
 
 
 def _stamp(
-    depth: Tensor, size_hw: tuple[int, int], y: Tensor, x: Tensor,
-    along: Tensor, across: Tensor, angle: Tensor, peak: Tensor, reach: float,
+    depth: Tensor, y: np.ndarray, x: np.ndarray,
+    long: np.ndarray, wide: np.ndarray, angle: np.ndarray, peak: np.ndarray,
 ) -> None:  # fmt: skip
-    """Add a soft ellipse for each flake. The window is sheared to follow the streak."""
-    if not len(y):
-        return
-    height, width = size_hw
-    sin, cos = angle.sin(), angle.cos()
-    half_height = math.ceil(max(reach * float(cos.max()), 2.2 * float(across.max())))
-    half_width = math.ceil(2.2 * float((across / cos).max()))
-    rows = y.floor() + torch.arange(-half_height, half_height + 1)[:, None]
+    """Add `peak * (1 - r^2)^3` over an ellipse for each flake, wrapping at the borders.
+
+    Each row of an ellipse is a chord about a centre that slides with the streak, so the window is
+    sheared to follow it. Arrays are (column, row, flake): the long axis is the contiguous one.
+    """
+    width = depth.shape[1]
+    sin, cos = np.sin(angle), np.cos(angle)
+    half_height = np.hypot(long * cos, wide * sin)
+    half_chord = long * wide / half_height
+    slope = sin * cos * (long**2 - wide**2) / half_height**2
+
+    rows = (
+        np.ceil(y - 0.5 - half_height) + np.arange(2 * half_height.max(), dtype=np.float32)[:, None]
+    )
     dy = rows + 0.5 - y
-    slope = sin * cos * (along**2 - across**2) / ((along * cos) ** 2 + (across * sin) ** 2)
-    columns = (x + slope * dy).floor() + torch.arange(-half_width, half_width + 1)
-    dx = columns + 0.5 - x
-    distance = ((dy * cos + dx * sin) / along) ** 2 + ((dx * cos - dy * sin) / across) ** 2
-    values = peak * (1 - distance / 2.2**2).clamp_(min=0).pow_(3)
-    pixels = (
-        rows.long() % height * width + columns.long() % width
-    )  # wrapped, so edges get their share
-    depth.index_add_(0, pixels.flatten(), values.flatten())
+    centres = x + slope * dy - 0.5
+    starts = np.ceil(centres - half_chord)
+    steps = np.arange(math.ceil(2 * half_chord.max()))[:, None, None]
+    dx = torch.from_numpy((starts - centres) / half_chord + steps.astype(np.float32) / half_chord)
+    values = torch.addcmul(torch.from_numpy(1 - (dy / half_height) ** 2), dx, dx, value=-1)
+    values.clamp_(min=0).pow_(3).mul_(torch.from_numpy(peak))
+    pixels = (rows.astype(int) * width + starts.astype(int)) % depth.numel() + steps
+    depth.view(-1).index_add_(
+        0, torch.from_numpy(pixels).clamp_(max=depth.numel() - 1).view(-1), values.view(-1)
+    )
 
 
 def haze(
