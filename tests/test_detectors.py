@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from mmcfm.cli import main
-from mmcfm.jobs import configs
+from mmcfm.jobs import config_data, configs
 from mmcfm.jobs.augment import augment
 
 TINY = 'faster-rcnn_tiny_demo'
@@ -174,6 +174,12 @@ def test_extra_adds_images_and_refuses_held_out_ones(prepared, tmp_path, refusal
     )
 
 
+def test_scores_never_overwrite_labels(prepared, refusal):
+    assert 'other than scores' in refusal(
+        'robustness', TINY, 'a.pth', '--out', prepared / 'val.json'
+    )
+
+
 def test_bad_configs_and_folders_are_named(tmp_path, refusal):
     assert 'no such config' in refusal('train', 'absent.py')
     assert f'{tmp_path}: no train.json' in refusal('train', TINY, '--data', tmp_path)
@@ -192,7 +198,7 @@ def test_every_config_builds_for_the_users_classes(path, prepared, tmp_path, sco
         prepared, tmp_path / 'data', lambda document: document['categories'].append(third)
     )
     cfg = configs.load(path.stem)
-    configs.use_detection_data(cfg, data, ['train', 'val'])
+    config_data.use_detection_data(cfg, data, ['train', 'val'])
     scope('mmdet')
     dataset = DATASETS.build(cfg.train_dataloader.dataset)
     assert dataset.metainfo['classes'] == ('defect', 'insulator', third['name'])

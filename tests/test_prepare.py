@@ -196,6 +196,22 @@ def test_yolo(src, out, layout, names_file, names, expected):
     assert list(labels(out, 'val').values()) == [[(expected[1], [10, 10, 20, 30])]]
 
 
+def test_label_files_named_like_splits_are_not_split_lists(src, out):
+    for stem in ('train_01', 'test_01', 'val'):
+        put(src / f'{stem}.jpg')
+        put(src / f'{stem}.txt', '0 0.5 0.5 0.2 0.4')
+    prepare(src, out)
+    assert list(labels(out).values()) == [[('0', [40, 15, 20, 20])]] * 3
+
+
+def test_a_coco_file_outside_the_splits_is_not_left_out_silently(src, out):
+    for name in ('train', 'val', 'flight7'):
+        put(src / f'{name}.jpg')
+        put(src / f'{name}.json', coco([f'{name}.jpg']))
+    prepare(src, out)
+    assert set(labels(out)) == {'train.jpg', 'val.jpg'} and actions(out) == {'file skipped': 1}
+
+
 def test_unusable_photos_and_boxes_are_listed(voc_src, out):
     cut = voc_src / 'JPEGImages/0.jpg'
     cut.write_bytes(cut.read_bytes()[:1500])

@@ -19,12 +19,13 @@ def read(folder: Path, files: list[Path]) -> Dataset | None:
         for file, document in documents.items()
         if isinstance(document, dict) and 'images' in document
     }
-    if any(splits.values()):
-        splits = {file: split for file, split in splits.items() if split}
     if not splits:
         return None
     dataset, roots = Dataset([], []), []
     for file, split in splits.items():
+        if split is None and any(splits.values()):
+            dataset.problems.append(Problem(str(file), 'named after no split', 'file skipped'))
+            continue
         if len(splits) > 1 and copy_of(documents[file]):
             continue
         try:

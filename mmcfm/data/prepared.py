@@ -58,15 +58,16 @@ def require_same_classes(split: Split, other: Split) -> None:
         )
 
 
-def open_extra(folder: Path, held_out: list[Split]) -> Split:
-    """An `augment` output, unless it was made from a held-out photo, under any name."""
+def open_extra(folder: Path, data: Path) -> Split:
+    """An `augment` output, unless it was made from a photo that `data` holds out, under any name."""
     if not (folder / 'annotations.json').is_file():
         raise UserError(
             f'{folder}: no annotations.json here, so it is not a finished `mmcfm augment` output'
         )
     extra = _open(folder / 'annotations.json')
     sources = {record.get(key) for record in extra.records for key in ('source', 'source_sha256')}
-    for split in held_out:
+    held_out = (data / f'{name}.json' for name in FALLBACK)
+    for split in map(_open, filter(Path.is_file, held_out)):
         require_same_classes(split, extra)
         for name in (record['file_name'] for record in split.records):
             if name in sources or images.digest(split.images / name) in sources:

@@ -12,9 +12,10 @@ from mmcfm.errors import UserError
 SHARES = dict(train=0.7, val=0.2, test=0.1)
 
 
-def list_files_in(folder: Path) -> dict[Path, str]:
+def _lists_in(folder: Path, dataset: Dataset) -> dict[Path, str]:
     """The split lists in a folder. VOC's trainval.txt counts only where train.txt is absent."""
-    files = sorted(folder.glob('*.txt'))
+    stems = {photo.path.stem for photo in dataset.photos}  # test_01.txt may label test_01.jpg
+    files = sorted(file for file in folder.glob('*.txt') if file.stem not in stems)
     if folder / 'train.txt' in files:
         files = [file for file in files if file.stem != 'trainval']
     return {file: split for file in files if (split := split_named(file.stem))}
@@ -23,7 +24,7 @@ def list_files_in(folder: Path) -> dict[Path, str]:
 def follow_source(dataset: Dataset, source: Path, lists: Path | None = None) -> None:
     """Apply the lists in `lists`, or else the source's own, and put unlisted photos in train."""
     if lists is not None:
-        files = list_files_in(lists)
+        files = _lists_in(lists, dataset)
         if not files:
             raise UserError(f'{lists}: no train.txt, val.txt or test.txt here')
         _follow_lists(dataset, files)
@@ -31,7 +32,11 @@ def follow_source(dataset: Dataset, source: Path, lists: Path | None = None) -> 
         folders = [source, source / 'ImageSets', *sorted(source.glob('**/ImageSets/Main'))]
         _follow_lists(
             dataset,
-            {file: split for folder in folders for file, split in list_files_in(folder).items()},
+            {
+                file: split
+                for folder in folders
+                for file, split in _lists_in(folder, dataset).items()
+            },
         )
     if any(photo.split for photo in dataset.photos):
         for photo in dataset.photos:

@@ -31,7 +31,7 @@ class RandomWeather(BaseTransform):
         for name in self.weathers:
             weather.load(name)  # a wrong name fails now, not in a worker
         self.prob = require_fraction('prob', prob)
-        low, high = strength if isinstance(strength, Sequence) else (strength, strength)
+        low, high = sorted(strength) if isinstance(strength, Sequence) else (strength, strength)
         self.strength = require_fraction('strength', low), require_fraction('strength', high)
 
     def transform(self, results: dict) -> dict:

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable
 
 from mmcfm.compat import environment
+from mmcfm.jobs import configs
 
 _PACKAGES = (
     'mmcfm', 'torch', 'torchvision', 'numpy', 'mmengine', 'mmengine-lite', *environment.MMCV_BUILDS,
@@ -55,7 +56,8 @@ _PARTS: list[tuple[str, tuple[str, ...], Callable[[], str]]] = [
 def doctor() -> bool:
     """False if something installed is broken. An optional part that is absent is no fault."""
     versions = dict(Python=platform.python_version()) | environment.installed(*_PACKAGES)
-    print(', '.join(f'{name} {version}' for name, version in versions.items()), end='\n\n')
+    print(', '.join(f'{name} {version}' for name, version in versions.items()))
+    print(f'Shipped configs: {configs.SHIPPED}\n')
     mmcv_fault = environment.mmcv_fault(environment.installed(*environment.MMCV_BUILDS))
     if mmcv_fault:
         print(f'BROKEN   mmcv: {mmcv_fault}')

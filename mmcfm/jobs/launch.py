@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from mmcfm import compat
 from mmcfm.errors import UserError
-from mmcfm.jobs import configs
+from mmcfm.jobs import config_data, configs
 
 if TYPE_CHECKING:
     from mmengine import Config
@@ -51,11 +51,11 @@ def _use_data(
 ) -> None:
     if cfg.default_scope == 'mmagic':
         if data or target:
-            configs.use_weather_data(cfg, [data, *extra] if data else [], target)
+            config_data.use_weather_data(cfg, [data, *extra] if data else [], target)
     elif target:
         raise UserError(f'{cfg.filename}: --target is for weather configs, and this is a detector')
     elif data:
-        configs.use_detection_data(cfg, data, splits, extra)
+        config_data.use_detection_data(cfg, data, splits, extra)
 
 
 def _run_host(tool: str, cfg: 'Config', flags: Sequence[str]) -> None:

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from mmcfm import compat
 from mmcfm.data import output
+from mmcfm.data.text import read_json
 from mmcfm.errors import UserError
-from mmcfm.jobs import configs
+from mmcfm.jobs import config_data, configs
 from mmcfm.jobs.terminal import print_table, progress
 
 
@@ -23,6 +24,8 @@ def robustness(
     """Write the scores to `out` as JSON, and return them. `data` defaults to the config's."""
     if out.suffix != '.json':
         raise UserError(f'{out}: the scores are JSON, so --out must end in .json')
+    if out.exists() and 'weather_mean' not in read_json(out):
+        raise UserError(f'{out}: holds something other than scores; choose another --out')
     cfg = configs.load(config)
     if cfg.default_scope != 'mmdet':
         raise UserError(f'{cfg.filename}: not a detector config')
@@ -37,7 +40,7 @@ def robustness(
     from mmcfm.det import weather_scores
 
     if data:
-        configs.use_detection_data(cfg, data, [split])
+        config_data.use_detection_data(cfg, data, [split])
     stored = checkpoints.load(str(checkpoint))
     init_default_scope('mmdet')
     with contextlib.redirect_stdout(io.StringIO()):  # pycocotools' chatter

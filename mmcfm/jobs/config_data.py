@@ -1,0 +1,91 @@
+"""Point a config at the user's data: what `--data`, `--extra` and `--target` do."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mmcfm.data import prepared
+from mmcfm.errors import UserError
+
+if TYPE_CHECKING:
+    from mmengine import Config
+
+_COCO_OPTIONS = ('pipeline', 'filter_cfg', 'test_mode', 'indices', 'backend_args', 'return_classes')
+
+
+def _nodes(tree: Any) -> Iterator[dict]:
+    """Every dict in a config tree, parents first."""
+    if isinstance(tree, dict):
+        yield tree
+        tree = list(tree.values())
+    if isinstance(tree, list | tuple):
+        for child in tree:
+            yield from _nodes(child)
+
+
+def use_detection_data(
+    cfg: 'Config', data: Path, names: list[str], extra: Sequence[Path] = ()
+) -> None:
+    """Point a detector's heads, and its loaders and evaluators of `names`, at a prepared folder."""
+    splits = {
+        name: prepared.open_split(data, name) for name in names if cfg.get(f'{name}_dataloader')
+    }
+    if names[0] not in splits:
+        raise UserError(f'{cfg.filename}: has no {names[0]}_dataloader')
+    first = splits[names[0]]
+    for name, split in splits.items():
+        prepared.require_same_classes(first, split)
+        if name == 'train':
+            _replace_dataset(
+                cfg.train_dataloader,
+                [split, *(prepared.open_extra(folder, data) for folder in extra)],
+            )
+        else:
+            _replace_dataset(cfg[f'{name}_dataloader'], [split])
+            cfg[f'{name}_evaluator'] = _evaluator(cfg[f'{name}_evaluator'], split)
+    for node in _nodes(cfg.model):
+        if 'num_classes' in node:
+            node['num_classes'] = len(first.classes)
+
+
+def _evaluator(original: Any, split: prepared.Split) -> dict:
+    """COCO scores by class, for masks too if the config asked for those."""
+    metrics = (node for node in _nodes(original) if node.get('type') == 'CocoMetric')
+    metric = next(metrics, {}).get('metric', 'bbox')
+    return dict(type='CocoMetric', ann_file=str(split.file), metric=metric, classwise=True)
+
+
+def _replace_dataset(holder: dict, sources: list[prepared.Split]) -> None:
+    """Swap the dataset for `sources`, keeping its pipeline and the wrappers around it."""
+    while 'dataset' in holder['dataset']:
+        holder = holder['dataset']
+    template = next(node for node in _nodes(holder['dataset']) if 'pipeline' in node)
+    datasets = [
+        dict(
+            {key: copy.deepcopy(template[key]) for key in _COCO_OPTIONS if key in template},
+            type='CocoDataset',
+            ann_file=str(split.file),
+            data_prefix=dict(img=str(split.images)),
+            metainfo=dict(classes=split.classes),
+        )
+        for split in sources
+    ]
+    holder['dataset'] = (
+        dict(type='PooledDataset', datasets=datasets) if datasets[1:] else datasets[0]
+    )
+
+
+def use_weather_data(cfg: 'Config', clear: list[Path], target: Path | None) -> None:
+    """Point a weather model's loaders at folders of clear photos and of the target weather."""
+    loaders = [cfg.get(f'{name}_dataloader') for name in ('train', 'val', 'test')]
+    datasets = [node for node in _nodes(loaders) if node.get('type') == 'UnpairedPhotos']
+    if not datasets:
+        raise UserError(
+            f'{cfg.filename}: --data and --target need a config whose dataset is UnpairedPhotos'
+        )
+    for dataset in datasets:
+        if clear:
+            dataset['clear'] = [str(folder) for folder in clear]
+        if target:
+            dataset['target'] = [str(target)]
