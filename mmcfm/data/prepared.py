@@ -59,7 +59,7 @@ def require_same_classes(split: Split, other: Split) -> None:
 
 
 def open_extra(folder: Path, data: Path) -> Split:
-    """An `augment` output, unless it was made from a photo that `data` holds out, under any name."""
+    """An `augment` output, unless made from a photo that `data` holds out, under any name."""
     if not (folder / 'annotations.json').is_file():
         raise UserError(
             f'{folder}: no annotations.json here, so it is not a finished `mmcfm augment` output'

@@ -24,7 +24,7 @@ def robustness(
     """Write the scores to `out` as JSON, and return them. `data` defaults to the config's."""
     if out.suffix != '.json':
         raise UserError(f'{out}: the scores are JSON, so --out must end in .json')
-    if out.exists() and 'weather_mean' not in read_json(out):
+    if out.exists() and out.stat().st_size and 'weather_mean' not in read_json(out):
         raise UserError(f'{out}: holds something other than scores; choose another --out')
     cfg = configs.load(config)
     if cfg.default_scope != 'mmdet':
