@@ -221,6 +221,15 @@ def test_the_cpu_configs_differ_in_augmentation_alone():
     assert added == [[], ['SeededAlbu'], ['RandomWeather', 'MMAMixUp']]
 
 
+def test_the_necks_features_have_the_layout_that_compiled_ops_assume(scope):
+    from mmdet.registry import MODELS
+
+    cfg = configs.load(TINY)
+    scope('mmdet')
+    levels = MODELS.build(cfg.model).extract_feat(torch.rand(2, 3, 64, 64))
+    assert [level.is_contiguous() for level in levels] == [True, True]
+
+
 def test_bf16_changes_the_backbones_features_only_slightly(scope):
     from mmcfm.det import CpuResNet
 

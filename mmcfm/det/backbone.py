@@ -37,4 +37,5 @@ class CpuResNet(ResNet):
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         with torch.autocast('cpu', torch.bfloat16, enabled=self.bf16):
             features = super().forward(images.contiguous(memory_format=torch.channels_last))
-        return tuple(level.float() for level in features)
+        # Compiled mmcv's ops ignore strides, and would scramble channels-last features.
+        return tuple(level.float().contiguous() for level in features)
