@@ -19,36 +19,47 @@ def _prepare(args: Args) -> None:
     print_summary(prepare(args.src, args.out, lists=args.splits, seed=args.seed), args.out)
 
 
-def _augment(args: Args) -> None:
-    """Write weathered copies of a dataset's photos, with checked labels and a report."""
-    from mmcfm.jobs.augment import augment, print_summary
+def _options(args: Args, *keys: str) -> dict:
+    """Those that were given. The job knows the defaults."""
+    return {key: value for key in keys if (value := getattr(args, key)) is not None}
 
-    options = {
-        key: getattr(args, key) for key in ('weathers', 'strength', 'split', 'seed', 'workers')
-    }
-    print_summary(augment(args.src, args.out, **options), args.out)
+
+def _augment(args: Args) -> None:
+    """Write weathered copies of a dataset's photos, or what a trained CFM-GAN makes of them."""
+    from mmcfm.jobs.batch import print_summary
+
+    options = _options(args, 'split', 'seed', 'workers')
+    for_weather = _options(args, 'weathers', 'strength')
+    for_gan = _options(args, 'config', 'checkpoint', 'defects', 'carrier', 'copies')
+    if not for_gan:
+        from mmcfm.jobs.augment import augment
+
+        result = augment(args.src, args.out, **options, **for_weather)
+    elif for_weather:
+        raise UserError(f'--weather and --strength do not go with --{next(iter(for_gan))}')
+    elif not (args.config and args.checkpoint):
+        raise UserError(f'--{next(iter(for_gan))} needs both --config and --checkpoint')
+    else:
+        from mmcfm.jobs.augment_gan import augment_with_gan
+
+        result = augment_with_gan(args.src, args.out, **options, **for_gan)
+    print_summary(result, args.out)
 
 
 def _train(args: Args) -> None:
     """Train with the host's own tool. Other flags (--work-dir, --resume, ...) go to it."""
     from mmcfm.jobs.launch import train
 
-    train(
-        args.config,
-        data=args.data,
-        extra=args.extra,
-        target=args.target,
-        host_flags=args.host_flags,
-    )
+    options = _options(args, 'data', 'extra', 'target', 'defects', 'carrier', 'host_flags')
+    train(args.config, **options)
 
 
 def _test(args: Args) -> None:
     """Test with the host's own tool. Other flags (--work-dir, --cfg-options, ...) go to it."""
     from mmcfm.jobs.launch import test
 
-    test(
-        args.config, args.checkpoint, data=args.data, target=args.target, host_flags=args.host_flags
-    )
+    options = _options(args, 'data', 'target', 'defects', 'carrier', 'host_flags')
+    test(args.config, args.checkpoint, **options)
 
 
 def _robustness(args: Args) -> None:
@@ -79,7 +90,7 @@ def _doctor(args: Args) -> None:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        'mmcfm', description='Fog and snow training images for insulator detectors.'
+        'mmcfm', description='Fog, snow and defect training images for insulator detectors.'
     )
     commands = parser.add_subparsers(required=True, metavar='COMMAND')
 
@@ -110,6 +121,10 @@ def _parser() -> argparse.ArgumentParser:
                 metavar='DIR',
                 help='for a weather config: photos of that weather',
             )
+        if run in (_augment, _train, _test):
+            for flag, role in (('--defects', 'the defects'), ('--carrier', 'what carries them')):
+                text = f'for CFM-GAN: {role} (default: told from the training labels)'
+                add(flag, nargs='+', metavar='CLASS', help=text)
         return add
 
     add = command(_prepare)
@@ -119,7 +134,6 @@ def _parser() -> argparse.ArgumentParser:
         '--weather',
         dest='weathers',
         nargs='+',
-        default=['fog', 'snow'],
         metavar='NAME',
         help='one image a photo for each (default: fog snow)',
     )
@@ -127,6 +141,9 @@ def _parser() -> argparse.ArgumentParser:
     add(
         '--split', choices=['train', 'val', 'test', 'all'], help='default: train, if SRC has splits'
     )
+    add('--config', metavar='C', help='a CFM-GAN config, to run in place of weather')
+    add('--checkpoint', type=Path, metavar='W', help='its trained weights')
+    add('--copies', type=int, metavar='N', help='painted images a photo (default: by dataset size)')
     add('--workers', type=int, metavar='N', help='default: one for each core')
     add = command(_train)
     add(

@@ -1,11 +1,15 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import settings
 
 from mmcfm.data import scenes
+from mmcfm.jobs import configs
 from mmcfm.jobs.prepare import prepare
 
 settings.register_profile('quick', max_examples=30, deadline=None, derandomize=True, database=None)
@@ -53,5 +57,40 @@ def refusal():
             main([str(arg) for arg in argv])
         assert isinstance(stop.value.code, str) and '\n' not in stop.value.code
         return stop.value.code
+
+    return run
+
+
+TWO_RANKS = """
+import sys, torch
+import mmcfm.magic
+from mmagic.registry import HOOKS
+from mmengine.hooks import Hook
+from mmcfm.cli import main
+
+@HOOKS.register_module()
+class SaveEachRank(Hook):
+    def after_train(self, runner):
+        weights = torch.cat([each.detach().flatten() for each in runner.model.parameters()])
+        torch.save(weights, f'{runner.work_dir}/rank{runner.rank}.pt')
+
+main(['train', *sys.argv[1:], '--launcher', 'pytorch'])
+"""
+
+
+@pytest.fixture
+def two_ranks(tmp_path):
+    """Trains in two processes, with `tmp_path` as work dir, and gives each one's weights."""
+
+    def run(name, flags, hooks=()):
+        config, script = tmp_path / 'config.py', tmp_path / 'run.py'
+        hooks = [dict(type='SaveEachRank'), *hooks]
+        config.write_text(f'_base_ = {str(configs.find(name))!r}\ncustom_hooks = {hooks}')
+        script.write_text(TWO_RANKS)
+        torchrun = ['-m', 'torch.distributed.run', '--nproc-per-node=2', '--rdzv-backend=c10d']
+        local = ['--rdzv-endpoint=127.0.0.1:0', '--local-addr=127.0.0.1']
+        command = [sys.executable, *torchrun, *local, script, config, *flags]
+        subprocess.run(command, check=True, timeout=300)
+        return [torch.load(tmp_path / f'rank{rank}.pt') for rank in (0, 1)]
 
     return run

@@ -57,7 +57,15 @@ def test_the_report_stands_alone_and_starts_with_the_worst_box(made):
     page = lxml.html.parse(out / 'report.html')
     links = page.xpath('//@src | //@href')
     assert len(links) > 20 and all(link.startswith('data:image/jpeg') for link in links)
-    worst = min(result.outcomes, key=lambda outcome: min(outcome.margins))
+
+    def margin(view):
+        pair = [Image.open(photo.path).convert('L') for photo in (view.source, view.photo)]
+        min_edges = 0.85 if view.photo.notes['weather'] == 'fog' else 0.5
+        return min(
+            visibility.measure(*pair, box.xyxy).margin(min_edges) for box in view.photo.boxes
+        )
+
+    worst = min(result.page.images, key=margin)
     assert worst.photo.name in page.xpath('//figcaption')[0].text_content()
 
 
@@ -144,8 +152,8 @@ def test_real_defects_keep_their_detail_under_fog(real_data, tmp_path):
         real_data / 'cplid/Defective_Insulators', tmp_path, weathers=['fog'], strength=1
     )
     correlations = []
-    for outcome in result.outcomes:
-        assert outcome.kept
+    assert result.page.counts[0]['dropped'] == 0
+    for outcome in result.page.images:
         pair = [
             cv2.Laplacian(cv2.imread(str(photo.path), 0), cv2.CV_32F)
             for photo in (outcome.source, outcome.photo)

@@ -217,45 +217,9 @@ def test_the_stock_tools_train_resume_and_test(prepared, tmp_path, refusal, name
     assert 'does not fit' in refusal('test', *other, *flags(prepared, tmp_path / 'no', **options))
 
 
-TWO_RANKS = """
-import sys, torch
-import mmcfm.magic
-from mmagic.registry import HOOKS
-from mmengine.hooks import Hook
-from mmcfm.cli import main
-
-@HOOKS.register_module()
-class SaveEachRank(Hook):
-    def after_train(self, runner):
-        weights = torch.cat([each.detach().flatten() for each in runner.model.parameters()])
-        torch.save(weights, f'{runner.work_dir}/rank{runner.rank}.pt')
-
-main(['train', *sys.argv[1:], '--launcher', 'pytorch'])
-"""
-
-
-def test_two_processes_end_with_equal_weights_that_export(prepared, tmp_path, scene):
-    config = tmp_path / 'config.py'
-    config.write_text(
-        f"_base_ = {str(configs.find('field_fog'))!r}\ncustom_hooks = [dict(type='SaveEachRank')]"
-    )
-    script = tmp_path / 'run.py'
-    script.write_text(TWO_RANKS)
+def test_two_processes_end_with_equal_weights_that_export(prepared, tmp_path, scene, two_ranks):
     options = {'train_dataloader.dataset.indices': 6, 'train_cfg.max_epochs': 1}
-    torchrun = [
-        '-m',
-        'torch.distributed.run',
-        '--nproc-per-node=2',
-        '--rdzv-backend=c10d',
-        '--rdzv-endpoint=127.0.0.1:0',
-        '--local-addr=127.0.0.1',
-    ]
-    subprocess.run(
-        [sys.executable, *torchrun, script, config, *flags(prepared, tmp_path, **options)],
-        check=True,
-        timeout=300,
-    )
-    assert torch.equal(torch.load(tmp_path / 'rank0.pt'), torch.load(tmp_path / 'rank1.pt'))
+    assert torch.equal(*two_ranks('field_fog', flags(prepared, tmp_path, **options)))
 
     exported = tmp_path / 'mine.safetensors'
     subprocess.run(

@@ -1,10 +1,8 @@
-"""Data and runtime of every weather model. `--data` and `--target` replace the folders."""
+"""Data and optimisers of every weather model. `--data` and `--target` replace the folders."""
 
-default_scope = 'mmagic'
-custom_imports = dict(imports=['mmcfm.magic'])
+_base_ = 'gan.py'
 
 model = dict(type='WeatherCycleGAN', data_preprocessor=dict(type='DataPreprocessor'))
-model_wrapper_cfg = dict(type='MMSeparateDistributedDataParallel', broadcast_buffers=False)
 
 # `--amp` converts only the entries that name their type.
 optim_wrapper = dict(
@@ -33,12 +31,3 @@ val_dataloader = dict(
 )
 test_dataloader = val_dataloader
 val_evaluator = test_evaluator = dict(type='Evaluator', metrics=[dict(type='TranslationSamples')])
-val_cfg = dict(type='MultiValLoop')
-test_cfg = dict(type='MultiTestLoop')
-
-default_hooks = dict(
-    logger=dict(type='LoggerHook', interval=50),
-    checkpoint=dict(type='CheckpointHook', interval=1, max_keep_ckpts=2),
-)
-env_cfg = dict(mp_cfg=dict(opencv_num_threads=0), dist_cfg=dict(backend='nccl'))
-randomness = dict(seed=0, diff_rank_seed=True)

@@ -21,19 +21,19 @@ def require_fit(model: nn.Module, checkpoint: dict, classes: Sequence[str], file
     if trained and trained != tuple(classes):
         raise UserError(f'{file}: trained for the classes {list(trained)}, not for {list(classes)}')
     shapes = {
-        _bare(key): getattr(value, 'shape', None)
+        bare(key): getattr(value, 'shape', None)
         for key, value in checkpoint.get('state_dict', checkpoint).items()
     }
     for key, parameter in model.named_parameters():
-        shape = shapes.get(_bare(key))
+        shape = shapes.get(bare(key))
         if parameter.requires_grad and shape != parameter.shape:
             found = (
                 'is missing' if shape is None else f'is {list(shape)}, not {list(parameter.shape)}'
             )
-            raise UserError(f'{file}: does not fit this config: {_bare(key)} {found}')
+            raise UserError(f'{file}: does not fit this config: {bare(key)} {found}')
 
 
-def _bare(key: str) -> str:
+def bare(key: str) -> str:
     """Without the levels that distributed and test-time augmentation wrappers add."""
     return '.'.join(part for part in key.split('.') if part != 'module')
 

@@ -100,7 +100,7 @@ def _add(dataset: Dataset, file: Path, document: dict, root: Path, split: str | 
             raise ValueError(f'a bbox needs four numbers, got {record["bbox"]}')
         x, y, w, h = finite_numbers(record['bbox'])
         kept = ('segmentation', 'area', 'iscrowd') if record.get('segmentation') else ('iscrowd',)
-        extras = {key: record[key] for key in kept if record.get(key)}
+        extras = {key: record[key] for key in (*kept, 'painted') if record.get(key)}
         photos[image].boxes.append(Box(labels[category], (x, y, x + w, y + h), extras))
     dataset.photos += photos.values()
 
@@ -119,6 +119,11 @@ def _drop_repeats(dataset: Dataset) -> None:
     dataset.photos = list(kept.values())
 
 
+def bbox(xyxy: tuple[float, ...]) -> list[float]:
+    x1, y1, x2, y2 = xyxy
+    return [round(value, 3) for value in (x1, y1, x2 - x1, y2 - y1)]
+
+
 def document(classes: list[str], photos: list[Photo], **info: Any) -> dict:
     """Checked photos as a COCO document. Ids count from 1, since COCOeval takes 0 for no match."""
     ids = {name: number for number, name in enumerate(classes, 1)}
@@ -129,13 +134,12 @@ def document(classes: list[str], photos: list[Photo], **info: Any) -> dict:
             dict(id=image_id, file_name=photo.name, width=width, height=height, **photo.notes)
         )
         for box in photo.boxes:
-            x1, y1, x2, y2 = box.xyxy
-            bbox = [round(value, 3) for value in (x1, y1, x2 - x1, y2 - y1)]
+            xywh = bbox(box.xyxy)
             record = dict(
-                id=len(annotations) + 1, image_id=image_id, category_id=ids[box.label], bbox=bbox
+                id=len(annotations) + 1, image_id=image_id, category_id=ids[box.label], bbox=xywh
             )
             annotations.append(
-                record | dict(area=round(bbox[2] * bbox[3], 3), iscrowd=0) | box.coco
+                record | dict(area=round(xywh[2] * xywh[3], 3), iscrowd=0) | box.coco
             )
     categories = [dict(id=number, name=name) for name, number in ids.items()]
     return dict(info=info, categories=categories, images=images, annotations=annotations)

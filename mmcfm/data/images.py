@@ -3,6 +3,7 @@
 import hashlib
 import io
 import warnings
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -47,6 +48,13 @@ def encode_jpeg(rgb: np.ndarray, *, quality: int = 95) -> bytes:
     """The file carries no metadata, so a photo's GPS position stays behind."""
     buffer = io.BytesIO()
     Image.fromarray(rgb).save(buffer, 'JPEG', quality=quality)
+    return buffer.getvalue()
+
+
+def encode_png(rgb: np.ndarray) -> bytes:
+    """For images in which most pixels have to stay exactly as they were. No metadata either."""
+    buffer = io.BytesIO()
+    Image.fromarray(rgb).save(buffer, 'PNG', compress_type=zlib.Z_RLE)  # fast, and suits photos
     return buffer.getvalue()
 
 

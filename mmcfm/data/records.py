@@ -13,7 +13,7 @@ SPLITS = ('train', 'val', 'test')
 class Box:
     label: str
     xyxy: tuple[float, ...]  # in pixels, or in fractions of the size while `Photo.relative` is set
-    coco: dict[str, Any] = field(default_factory=dict)  # segmentation, area and iscrowd, if given
+    coco: dict[str, Any] = field(default_factory=dict)  # further keys of its COCO record
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""Point a config at the user's data: what `--data`, `--extra` and `--target` do."""
+"""Point a config at the user's data: what `--data` and the flags beside it do."""
 
 import copy
 from collections.abc import Iterator, Sequence
@@ -76,16 +76,39 @@ def _replace_dataset(holder: dict, sources: list[prepared.Split]) -> None:
     )
 
 
+def _datasets(cfg: 'Config', *types: str) -> list[dict]:
+    loaders = [cfg.get(f'{name}_dataloader') for name in ('train', 'val', 'test')]
+    return [node for node in _nodes(loaders) if node.get('type') in types]
+
+
 def use_weather_data(cfg: 'Config', clear: list[Path], target: Path | None) -> None:
     """Point a weather model's loaders at folders of clear photos and of the target weather."""
-    loaders = [cfg.get(f'{name}_dataloader') for name in ('train', 'val', 'test')]
-    datasets = [node for node in _nodes(loaders) if node.get('type') == 'UnpairedPhotos']
+    datasets = _datasets(cfg, 'UnpairedPhotos')
     if not datasets:
         raise UserError(
-            f'{cfg.filename}: --data and --target need a config whose dataset is UnpairedPhotos'
+            f'{cfg.filename}: --data and --target need a config whose dataset is one of ours'
         )
     for dataset in datasets:
         if clear:
             dataset['clear'] = [str(folder) for folder in clear]
         if target:
             dataset['target'] = [str(target)]
+
+
+def is_labelled_gan(cfg: 'Config') -> bool:
+    return bool(_datasets(cfg, 'LabelledPhotos', 'DefectCrops'))
+
+
+def use_labelled_data(
+    cfg: 'Config', data: Path | None, defects: Sequence[str], carrier: Sequence[str]
+) -> None:
+    """Point CFM-GAN's loaders at a prepared folder, and name the classes' roles."""
+    for dataset in _datasets(cfg, 'LabelledPhotos', 'DefectCrops'):
+        if data:
+            dataset['data_root'] = str(data)
+        if carrier:
+            dataset['carrier'] = list(carrier)
+        if defects and dataset['type'] != 'DefectCrops':
+            raise UserError(f'{cfg.filename}: --defects is for a config that paints defects')
+        if defects:
+            dataset['defects'] = list(defects)

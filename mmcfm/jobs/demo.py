@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mmcfm.compat import environment
 from mmcfm.data import output, scenes
-from mmcfm.jobs import augment, launch, prepare, robustness
+from mmcfm.jobs import augment, batch, launch, prepare, robustness
 
 _CONFIG = 'faster-rcnn_tiny_demo'
 _SCENES = 150
@@ -23,7 +23,7 @@ def demo(out: Path) -> None:
     prepare.print_summary(prepare.prepare(source, data), data)
 
     print('\n2. Adding fog and snow to the training scenes')
-    augment.print_summary(augment.augment(data, weathered), weathered)
+    batch.print_summary(augment.augment(data, weathered), weathered)
 
     if fault := environment.missing_part('mmengine', 'mmcv', 'mmdet', 'imagecorruptions'):
         print(f'\nThe demo stops before training. {fault[0].upper()}{fault[1:]}')

@@ -1,16 +1,15 @@
 """One photo's share of `augment`: draw weather, check every box in the saved bytes, draw again."""
 
-import hashlib
 import io
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 from PIL import Image
 
 from mmcfm import weather
 from mmcfm.data import images, output, visibility
 from mmcfm.data.records import Photo
+from mmcfm.jobs import batch
 from mmcfm.nn.formulas import SnowCover
 
 # A drawn strength is scaled by these in turn. One that the user fixed is never eased.
@@ -43,14 +42,12 @@ class Outcome:
 
 
 def generate(settings: Settings, source: Photo, stem: str) -> list[Outcome]:
-    """The result depends on the seed and the photo alone, not on the worker or the other photos."""
     rgb = images.read_rgb(source.path)
     before = Image.fromarray(rgb)
-    origin = dict(source=source.name, source_sha256=images.digest(source.path))
     outcomes = []
     for label, model in settings.weathers.items():
         name = f'{stem}_{label}.jpg'
-        rng = np.random.default_rng([settings.seed, *hashlib.sha256(name.encode()).digest()])
+        rng = batch.rng_for(settings.seed, name)
         # Flakes pass in front of an object and add detail of their own, which fog never does.
         min_edges = 0.5 if isinstance(weather.load(model).formula, SnowCover) else 0.85
         for draws, easing in enumerate(_EASING, 1):
@@ -60,8 +57,7 @@ def generate(settings: Settings, source: Photo, stem: str) -> list[Outcome]:
             after = Image.open(io.BytesIO(jpeg))
             after.draft('L', None)
             boxes = [visibility.measure(before, after, box.xyxy) for box in source.boxes]
-            notes = origin | dict(weather=label, strength=strength)
-            photo = replace(source, path=settings.images / name, name=name, notes=notes)
+            photo = batch.copy_of(source, settings.images, name, weather=label, strength=strength)
             outcome = Outcome(source, photo, draws, boxes, min_edges)
             if outcome.kept:
                 output.write_bytes(photo.path, jpeg)

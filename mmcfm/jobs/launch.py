@@ -21,12 +21,14 @@ def train(
     data: Path | None = None,
     extra: Sequence[Path] = (),
     target: Path | None = None,
+    defects: Sequence[str] = (),
+    carrier: Sequence[str] = (),
     host_flags: Sequence[str] = (),
 ) -> None:
     if extra and data is None:
         raise UserError('--extra adds to --data, so give that too')
     cfg = configs.load(config)
-    _use_data(cfg, data, list(extra), target, ['train', 'val', 'test'])
+    _use_data(cfg, data, list(extra), target, defects, carrier, ['train', 'val', 'test'])
     _run_host('train', cfg, host_flags)
 
 
@@ -36,10 +38,12 @@ def test(
     *,
     data: Path | None = None,
     target: Path | None = None,
+    defects: Sequence[str] = (),
+    carrier: Sequence[str] = (),
     host_flags: Sequence[str] = (),
 ) -> None:
     cfg = configs.load(config)
-    _use_data(cfg, data, [], target, ['test'])
+    _use_data(cfg, data, [], target, defects, carrier, ['test'])
     from mmcfm.compat.checkpoint_fit import CheckpointFitsHook
 
     cfg.custom_hooks = [*(cfg.get('custom_hooks') or []), dict(type=CheckpointFitsHook.__name__)]
@@ -47,9 +51,21 @@ def test(
 
 
 def _use_data(
-    cfg: 'Config', data: Path | None, extra: list[Path], target: Path | None, splits: list[str]
+    cfg: 'Config',
+    data: Path | None,
+    extra: list[Path],
+    target: Path | None,
+    defects: Sequence[str],
+    carrier: Sequence[str],
+    splits: list[str],
 ) -> None:
-    if cfg.default_scope == 'mmagic':
+    if config_data.is_labelled_gan(cfg):
+        if extra or target:
+            raise UserError(f'{cfg.filename}: CFM-GAN takes neither --extra nor --target')
+        config_data.use_labelled_data(cfg, data, defects, carrier)
+    elif defects or carrier:
+        raise UserError(f'{cfg.filename}: --defects and --carrier are for CFM-GAN configs')
+    elif cfg.default_scope == 'mmagic':
         if data or target:
             config_data.use_weather_data(cfg, [data, *extra] if data else [], target)
     elif target:
@@ -71,7 +87,12 @@ def _run_host(tool: str, cfg: 'Config', flags: Sequence[str]) -> None:
     vars(script)['Config'] = SimpleNamespace(fromfile=lambda _: cfg)
     argv, sys.argv = sys.argv, [f'mmcfm {tool}', str(cfg.filename), *flags]
     try:
-        if script.parse_args().launcher == 'pytorch':
+        args = script.parse_args()
+        if getattr(args, 'amp', False):
+            from mmcfm.compat.cpu_amp import allow_amp_on_cpu
+
+            allow_amp_on_cpu()
+        if args.launcher == 'pytorch':
             from mmcfm.compat.distributed import join_on_cpu
 
             join_on_cpu(cfg)

@@ -6,13 +6,37 @@ compat.mend_mmagic()
 
 from mmagic.registry import MODELS  # noqa: E402
 
+from mmcfm.magic.cfm_gan import CFMGAN  # noqa: E402
+from mmcfm.magic.conditions import BlankBoxes, BlurPhoto  # noqa: E402
 from mmcfm.magic.cyclegan import WeatherCycleGAN  # noqa: E402
+from mmcfm.magic.defect_crops import DefectCrops, PasteOntoItself  # noqa: E402
+from mmcfm.magic.fidelity import Fidelity  # noqa: E402
+from mmcfm.magic.freeze import FreezeHook  # noqa: E402
+from mmcfm.magic.labelled import LabelledPhotos, LoadTile  # noqa: E402
 from mmcfm.magic.photos import LoadPhotoCrops, UnpairedPhotos  # noqa: E402
+from mmcfm.magic.pix2pix import ConditionPix2Pix  # noqa: E402
 from mmcfm.magic.samples import TranslationSamples  # noqa: E402
+from mmcfm.nn.cfm_discriminator import MultiScaleDiscriminator  # noqa: E402
+from mmcfm.nn.cfm_generator import CFMGenerator  # noqa: E402
 from mmcfm.nn.discriminator import SpectralPatchDiscriminator  # noqa: E402
 from mmcfm.nn.field_generator import FieldGenerator  # noqa: E402
 
-MODELS.register_module(module=FieldGenerator)
-MODELS.register_module(module=SpectralPatchDiscriminator)
+for net in (CFMGenerator, FieldGenerator, MultiScaleDiscriminator, SpectralPatchDiscriminator):
+    MODELS.register_module(module=net)
 
-__all__ = ['LoadPhotoCrops', 'TranslationSamples', 'UnpairedPhotos', 'WeatherCycleGAN']
+__all__ = [
+    'CFMGAN',
+    'BlankBoxes',
+    'BlurPhoto',
+    'ConditionPix2Pix',
+    'DefectCrops',
+    'Fidelity',
+    'FreezeHook',
+    'LabelledPhotos',
+    'LoadPhotoCrops',
+    'LoadTile',
+    'PasteOntoItself',
+    'TranslationSamples',
+    'UnpairedPhotos',
+    'WeatherCycleGAN',
+]

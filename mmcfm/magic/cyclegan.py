@@ -1,10 +1,5 @@
 """MMagic's CycleGAN, mended so that it starts, shares gradients and trains as published."""
 
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
-
 import torch
 import torch.nn.functional as F
 from mmagic.models.editors import CycleGAN
@@ -14,6 +9,7 @@ from mmagic.structures import DataSample
 from mmengine.optim import OptimWrapperDict
 from torch import Tensor, nn
 
+from mmcfm.magic.adversarial import StartableTranslation, frozen, learns
 from mmcfm.nn.image_pool import ImagePool
 
 ByDomain = dict[str, Tensor]
@@ -43,21 +39,8 @@ class Discriminators(nn.ModuleDict):
         return {domain: self[domain](batch) for domain, batch in images.items()}
 
 
-@contextmanager
-def _frozen(module: nn.Module) -> Iterator[None]:
-    """What was frozen before stays frozen afterwards."""
-    trainable = [parameter for parameter in module.parameters() if parameter.requires_grad]
-    for parameter in trainable:
-        parameter.requires_grad_(False)
-    try:
-        yield
-    finally:
-        for parameter in trainable:
-            parameter.requires_grad_(True)
-
-
 @MODELS.register_module()
-class WeatherCycleGAN(CycleGAN):
+class WeatherCycleGAN(StartableTranslation, CycleGAN):
     """Translates between `domains`, clear and then weather. Reads `img_clear` and `img_target`.
 
     `generator` makes the weather, and `way_back` (by default the same config) removes it. Weights
@@ -91,25 +74,11 @@ class WeatherCycleGAN(CycleGAN):
         self.cycle_weight = cycle_weight
         self.identity_weight = identity_weight
 
-    def state_dict(self, *args: Any, **kwargs: Any) -> dict[str, Tensor]:
-        """The same keys on one GPU and on many. MMEngine loads none that name a wrapper."""
-        state = super().state_dict(*args, **kwargs)
-        for key in list(state):
-            state[re.sub(r'(generators|discriminators)\.module\.', r'\1.', key)] = state.pop(key)
-        return state
-
-    def init_weights(self) -> None:
-        """The stock method hands each net a log of its own, which makes that net's method raise."""
-        for nets in (self.generators, self.discriminators):
-            for net in self.get_module(nets).values():
-                if hasattr(net, 'init_weights'):
-                    net.init_weights()
-
     def train_step(self, data: dict, optim_wrapper: OptimWrapperDict) -> dict[str, Tensor]:
         """Generators first. Each wrapper counts its own accumulation, outside autocast."""
         real = self._real_images(data)
         judges = self.get_module(self.discriminators)
-        with _frozen(judges):
+        with frozen(judges):
             with optim_wrapper['generators'].optim_context(self.generators):
                 fake, cycled, same = self.generators(real, self.identity_weight > 0)
                 losses = {
@@ -130,7 +99,7 @@ class WeatherCycleGAN(CycleGAN):
                 f'loss_gan_d_{domain}': self._discriminator_loss(*scores.chunk(2))
                 for domain, scores in self.discriminators(both).items()
             }
-        if any(parameter.requires_grad for parameter in judges.parameters()):
+        if learns(judges):
             optim_wrapper['discriminators'].update_params(sum(losses_d.values()))
         return {name: loss.detach() for name, loss in (losses | losses_d).items()}
 

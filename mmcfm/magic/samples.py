@@ -11,6 +11,16 @@ from mmengine.logging import MessageHub, MMLogger
 from mmcfm.data import images, output
 
 
+def save_sheet(columns: Sequence[torch.Tensor]) -> None:
+    """Write RGB images side by side, beside the run's log."""
+    if log_file := MMLogger.get_current_instance().log_file:
+        sheet = torch.cat(list(columns), dim=2).permute(1, 2, 0).numpy()
+        step = MessageHub.get_current_instance().get_info('iter', 0)
+        output.write_bytes(
+            Path(log_file).with_name(f'samples_{step}.jpg'), images.encode_jpeg(sheet)
+        )
+
+
 @METRICS.register_module()
 class TranslationSamples(BaseSampleWiseMetric):
     """Reports the mean change and the cycle's error, in grey levels, and saves a sheet of the first
@@ -37,10 +47,5 @@ class TranslationSamples(BaseSampleWiseMetric):
 
     def compute_metrics(self, results: list) -> dict[str, float]:
         changes, errors, columns = zip(*results, strict=True)
-        sheet = torch.cat(columns[: self.count], dim=2).permute(1, 2, 0).numpy()
-        if log_file := MMLogger.get_current_instance().log_file:
-            step = MessageHub.get_current_instance().get_info('iter', 0)
-            output.write_bytes(
-                Path(log_file).with_name(f'samples_{step}.jpg'), images.encode_jpeg(sheet)
-            )
+        save_sheet(columns[: self.count])
         return dict(change=sum(changes) / len(changes), cycle_error=sum(errors) / len(errors))

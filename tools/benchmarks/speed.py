@@ -91,7 +91,7 @@ def time_augment(folder: Path) -> None:
 
     with tempfile.TemporaryDirectory() as out:
         start = time.perf_counter()
-        outcomes = augment(folder, Path(out)).outcomes
+        outcomes = augment(folder, Path(out)).page.images
         ours = time.perf_counter() - start
     start = time.perf_counter()
     with ThreadPoolExecutor(os.cpu_count()) as pool:

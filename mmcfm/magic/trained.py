@@ -1,0 +1,80 @@
+"""A trained CFM-GAN, loaded from its config and checkpoint to make images."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from mmagic.registry import MODELS, TRANSFORMS
+from mmengine import Config
+from mmengine.registry import DefaultScope
+from torch import Tensor
+
+from mmcfm.compat import checkpoints
+from mmcfm.compat.checkpoint_fit import require_fit
+from mmcfm.errors import UserError
+from mmcfm.magic.adversarial import grey_levels
+from mmcfm.magic.conditions import BlankBoxes, BlurPhoto, signed
+from mmcfm.magic.defect_crops import PasteOntoItself
+from mmcfm.magic.labelled import LoadTile, filled_up
+from mmcfm.nn.cfm_generator import CFMGenerator
+from mmcfm.paint import tiles
+
+
+@dataclass
+class Trained:
+    generator: CFMGenerator
+    task: BlankBoxes | BlurPhoto | PasteOntoItself
+    side: int  # of what it was trained on
+    meta: dict  # the training set's metainfo
+
+    def remake(self, rgb: np.ndarray, hole: np.ndarray | None, seed: int) -> np.ndarray:
+        """Repaint the `hole` and no other pixel, or without one restore the whole photo."""
+
+        def make(region: tiles.Region) -> np.ndarray:
+            if hole is not None and not hole[region].any():
+                return rgb[region]
+            made = self._tile(rgb[region], None if hole is None else hole[region], seed)
+            return grey_levels(made).byte().permute(1, 2, 0).numpy()
+
+        return tiles.feathered(make, rgb.shape, self.side)
+
+    def _tile(self, rgb: np.ndarray, hole: np.ndarray | None, seed: int) -> Tensor:
+        square, given = filled_up(rgb, self.side, 128), signed(rgb)
+        if hole is None:
+            condition = BlurPhoto.condition(square)
+        else:
+            condition = BlankBoxes.condition(square, filled_up(hole, self.side, False))
+        own = np.s_[:, : rgb.shape[0], : rgb.shape[1]]
+        made, mask = self.generator.generate(condition[None], seed)[0][own], condition[3:][own]
+        if hole is None:
+            return tiles.toned_like(made, given, torch.ones_like(mask))
+        return tiles.set_into(tiles.toned_like(made, given, 1 - mask), given, mask)
+
+
+def load(cfg: Config, checkpoint: Path) -> Trained:
+    """The last transform of the config's test pipeline tells the task."""
+    if cfg.model.type != 'CFMGAN':
+        raise UserError(f'{cfg.filename}: --config takes a CFM-GAN config, not {cfg.model.type}')
+    stored = checkpoints.load(str(checkpoint))
+    with DefaultScope.overwrite_default_scope('mmagic'):
+        generator = MODELS.build(cfg.model.generator)
+        pipeline = [TRANSFORMS.build(step) for step in cfg.test_dataloader.dataset.pipeline]
+    sides = [step.side for step in pipeline if isinstance(step, LoadTile | PasteOntoItself)]
+    task = pipeline[-1]
+    if not sides or not isinstance(task, BlankBoxes | BlurPhoto | PasteOntoItself):
+        raise UserError(
+            f'{cfg.filename}: its test pipeline must be LoadTile and then BlankBoxes or BlurPhoto, '
+            'or else PasteOntoItself'
+        )
+    model = torch.nn.ModuleDict(dict(generator=generator))
+    require_fit(model, stored, (), str(checkpoint))
+    model.load_state_dict(stored.get('state_dict', stored), strict=False)
+    if not all(weight.isfinite().all() for weight in generator.parameters()):
+        raise UserError(f'{checkpoint}: its weights are not finite, so its training diverged')
+    meta = stored.get('meta', {}).get('dataset_meta', {})
+    if meta.get('task', type(task).__name__) != type(task).__name__:
+        raise UserError(
+            f'{checkpoint}: trained with {meta["task"]}, not with {type(task).__name__}'
+        )
+    return Trained(generator.eval(), task, sides[0], meta)

@@ -1,0 +1,1 @@
+"""Painting defects onto insulators: arrays in, arrays out."""

@@ -1,0 +1,46 @@
+"""Recolour a guest for its host: glaze like the host's glaze, background like its background."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+# RGB to lightness, red against green, and yellow against blue, each from about -1 to 1.
+_AXES = torch.tensor([[1 / 3, 1 / 3, 1 / 3], [1.5, -1.5, 0], [0.75, 0.75, -1.5]]) / 127.5
+_NODES = torch.linspace(-1, 1, 12)
+_SAMPLES = 400
+
+
+def coordinates(rgb: Tensor) -> Tensor:
+    """For colours that lie along the last axis."""
+    return (rgb - 127.5) @ _AXES.T
+
+
+def shift(image: Tensor, colours: Tensor, shifts: Tensor, *, radius: float, doubt: float) -> Tensor:
+    """Move each pixel by the mean of the `shifts` of those `colours` that are near its own.
+
+    A pixel that has less than `doubt` of them near stays much as it is.
+    """
+    # A Gaussian is the product of one along each axis, which fills a lookup table cheaply.
+    distances = (_NODES[:, None] - coordinates(colours).T[:, None]) / radius
+    x, y, z = torch.exp(-distances.square().clamp(max=40) / 2)
+    moments = x * F.pad(shifts, (0, 1), value=1).T[:, None]
+    sums = ((z[:, None] * y).flatten(0, 1) @ moments.transpose(1, 2)).unflatten(1, (len(z), len(y)))
+    table = sums[:3] / (sums[3] + doubt * len(colours))
+    points = coordinates(image.permute(1, 2, 0))[None, None]
+    moves = F.grid_sample(table[None], points, padding_mode='border', align_corners=True)
+    return (image + moves[0, :, 0]).clamp(0, 255)
+
+
+def match(guest: Tensor, host: Tensor, shared: Tensor) -> Tensor:
+    """Learn the change from the `shared` pixels, where the two show the same things.
+
+    A colour that only the defect has, such as the white of broken porcelain, is kept.
+    """
+    every = max(1, int(shared.sum()) // _SAMPLES) | 1
+    own, wanted = (image[:, shared].T[::every] for image in (guest, host))
+    shifts = wanted - own
+    # The two never line up exactly, and following lightness all the way would flatten the guest.
+    lightness = shifts.mean(1, keepdim=True)
+    return shift(
+        guest, own, shifts - 0.6 * (lightness - lightness.mean()), radius=0.15, doubt=0.002
+    )

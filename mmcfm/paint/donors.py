@@ -1,0 +1,108 @@
+"""The real defects that painting starts from, each with a healthy spot of the same string."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from mmcfm.data import images, roles
+from mmcfm.data.records import Photo
+from mmcfm.errors import UserError
+from mmcfm.paint.sampling import centre_of, grown, half_size_of, view
+from mmcfm.paint.strings import String, disc_pattern, find_string
+
+PATTERN_WH = (50, 30)
+_REACH = 2.5  # a patch's side, in longer sides of its box
+_MAX_SIDE = 192
+_MAX_PER_CLASS = 100  # they are stored in every checkpoint
+
+
+@dataclass(frozen=True)
+class Patch:
+    """A box and its surroundings."""
+
+    label: str | None  # None for a healthy spot
+    rgb: np.ndarray  # square, centred on the box
+    half_size: np.ndarray  # of the box, in the patch's pixels
+    zoom: float  # the patch's pixels to one of the photo's
+
+    @property
+    def centre(self) -> np.ndarray:
+        return np.full(2, len(self.rgb) / 2)
+
+
+@dataclass(frozen=True)
+class Donor(Patch):
+    """A patch that knows how it sat on its string. Checkpoints store these fields by name."""
+
+    frame: np.ndarray  # the string's, in the photo's pixels
+    across: float  # from the string's middle line to the box's centre, in string widths
+    pattern: np.ndarray  # the discs around it, to line it up with others
+
+
+def cut(rgb: np.ndarray, xyxy: tuple[float, ...], label: str | None) -> Patch:
+    half = half_size_of(xyxy)
+    reach = _REACH * half.max()
+    side = int(np.clip(2 * reach, 8, _MAX_SIDE))
+    pixels = view(rgb, centre_of(xyxy), np.eye(2) * reach, (side, side))
+    zoom = float(side / (2 * reach))
+    return Patch(
+        label, pixels.clamp(0, 255).round().byte().permute(1, 2, 0).numpy(), half * zoom, zoom
+    )
+
+
+def collect(photos: list[Photo], carriers: list[str], defects: list[str]) -> list[Donor]:
+    donors: list[Donor] = []
+    taken: Counter[str] = Counter()
+    for index in np.random.default_rng(0).permutation(len(photos)):
+        photo = photos[index]
+        holders = [box for box in photo.boxes if box.label in carriers]
+        others = [box.xyxy for box in photo.boxes if box.label not in carriers]
+        wanted = [
+            (box, holder.xyxy)
+            for box in photo.boxes
+            if box.label in defects and taken[box.label] < _MAX_PER_CLASS
+            if not box.coco.get('iscrowd') and (holder := roles.carrier_of(box, holders))
+        ]
+        if not wanted:
+            continue
+        rgb = images.read_rgb(photo.path)
+        strings = {carrier: find_string(rgb, carrier) for _, carrier in wanted}
+        for box, carrier in wanted:
+            string = strings[carrier]
+            taken[box.label] += 1
+            donors.append(_donor(rgb, box.xyxy, box.label, string))
+            if twin := _healthy_twin(box.xyxy, string, carrier, others):
+                donors.append(_donor(rgb, twin, None, string))
+    if absent := [name for name in defects if not taken[name]]:
+        raise UserError(f'no training box of {absent} lies inside one of {carriers}')
+    return donors
+
+
+def _donor(rgb: np.ndarray, xyxy: tuple[float, ...], label: str | None, string: String) -> Donor:
+    along, across = np.linalg.solve(string.frame, centre_of(xyxy) - string.centre)
+    on_line = string.centre + along * string.frame[:, 0]
+    pattern = disc_pattern(rgb, on_line, string.frame, PATTERN_WH).numpy()
+    return Donor(
+        **vars(cut(rgb, xyxy, label)), frame=string.frame, across=float(across), pattern=pattern
+    )
+
+
+def _healthy_twin(
+    xyxy: tuple[float, ...],
+    string: String,
+    carrier: tuple[float, ...],
+    others: list[tuple[float, ...]],
+) -> tuple[float, ...] | None:
+    """The same box some whole discs further on, clear of every label."""
+    for discs in (1, -1, 2, -2, 3, -3, 4, -4, 5, -5, 6, -6, 8, -8):
+        twin = xyxy + np.tile(discs * string.frame[:, 0], 2)
+        around = grown(twin, 1.6)
+        if (
+            roles.share_inside(twin, carrier) > 0.9
+            and abs(np.linalg.solve(string.frame, centre_of(around) - string.centre)[0])
+            < string.discs / 2 - 1
+            and not any(roles.share_inside(other, around) for other in others)
+        ):
+            return tuple(twin.tolist())
+    return None

@@ -1,0 +1,118 @@
+"""Paint defects onto a photo, and repaint healthy spots with the same brush."""
+
+import functools
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from mmcfm.data.records import Box
+from mmcfm.paint import canvas, checks, sites
+from mmcfm.paint.donors import Donor
+from mmcfm.paint.sampling import centre_of, grid, grown, half_size_of, view
+from mmcfm.paint.sites import Site
+
+_TRIES = 4  # for each spot
+
+
+@dataclass
+class Painting:
+    rgb: np.ndarray
+    defects: list[Box] = field(default_factory=list)
+    healthy: list[tuple[float, ...]] = field(default_factory=list)
+    dropped: Counter[tuple[str, str]] = field(default_factory=Counter)  # by class and fault
+
+
+@dataclass
+class Painter:
+    """`generate` takes a batch of conditions and a seed, and returns images from -1 to 1."""
+
+    generate: Callable[[Tensor, int], Tensor]
+    donors: list[Donor]
+    class_numbers: dict[str, int]  # of the classes to paint
+    side: int = 64
+    paste: bool = True
+    defects: int = 3
+    healthy: int = 2
+
+    @functools.cached_property
+    def _training_crops(self) -> Tensor:
+        return checks.training_crops(self.donors)
+
+    def paint(
+        self,
+        rgb: np.ndarray,
+        places: list[Site],
+        taken: list[tuple[float, ...]],
+        rng: np.random.Generator,
+    ) -> Painting:
+        """Paint on a copy of `rgb`, at some of its `places`, away from the boxes in `taken`."""
+        painting, taken = Painting(rgb.copy()), list(taken)
+        names = list(self.class_numbers)
+        labels: list[str | None] = [names[at] for at in rng.integers(len(names), size=self.defects)]
+        labels += [None] * self.healthy
+        # The first is a defect. After it they take turns at random, so that neither gets the best
+        # places.
+        for label in labels[:1] + [labels[1 + at] for at in rng.permutation(len(labels[1:]))]:
+            for _ in range(_TRIES):
+                site = sites.draw(places, label, taken, rng)
+                if site is None:
+                    break
+                fault = self._paint_site(painting.rgb, site, rng)
+                if fault is None:
+                    taken.append(grown(site.xyxy, 1.1))
+                    if label is None:
+                        painting.healthy.append(site.xyxy)
+                    else:
+                        painting.defects.append(Box(label, site.xyxy, dict(painted=True)))
+                    break
+                if label is not None:
+                    painting.dropped[label, fault] += 1
+        return painting
+
+    def _paint_site(self, rgb: np.ndarray, site: Site, rng: np.random.Generator) -> str | None:
+        """Change `rgb` in place, or leave it and name the fault."""
+        limit = np.array(rgb.shape[1::-1])
+        box = np.array(site.xyxy)
+        if (box[:2] < 0).any() or (box[2:] > limit).any() or not checks.on_insulator(rgb, site):
+            return checks.OFF_INSULATOR
+        bounds = np.round(grown(box, canvas.WINDOW_REACH)).astype(int)
+        xs, ys = (np.arange(bounds[axis], bounds[axis + 2]) for axis in (0, 1))
+        before = rgb[np.ix_(ys.clip(0, limit[1] - 1), xs.clip(0, limit[0] - 1))]
+        after = self._brush(before, site, bounds, rng)
+        if site.donor.label is not None:
+            old, new = (
+                checks.thumbnail(window, centre_of(box) - bounds[:2], half_size_of(box))
+                for window in (before, after)
+            )
+            if fault := checks.fault_in(old, new, self._training_crops):
+                return fault
+        rows, columns = (ys >= 0) & (ys < limit[1]), (xs >= 0) & (xs < limit[0])
+        rgb[np.ix_(ys[rows], xs[columns])] = after[np.ix_(rows, columns)]
+        return None
+
+    def _brush(
+        self, window: np.ndarray, site: Site, bounds: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """The generator works at `side`. Its changes, enlarged, go onto the full-size pixels."""
+        host = torch.from_numpy(window).permute(2, 0, 1).float()
+        donor, size_wh, back = site.donor, (len(window[0]), len(window)), np.linalg.inv(site.matrix)
+        guest = view(
+            donor.rgb,
+            donor.centre + back @ (centre_of(bounds) - site.centre),
+            back * half_size_of(bounds),
+            size_wh,
+            points=grid(size_wh) + canvas.wobble(size_wh, 0.05, rng),
+        )
+        pasted = canvas.paste(host, guest if self.paste else None)
+        small = F.interpolate(pasted[None], self.side, mode='bilinear', antialias=True)[0]
+        number = 0 if donor.label is None else self.class_numbers[donor.label]
+        condition = canvas.condition(small, number)[None]
+        change = self.generate(condition, int(rng.integers(2**31))) - condition[:, :3]
+        change = F.interpolate(change, host.shape[1:], mode='bicubic', antialias=True)[0]
+        painted = pasted + 127.5 * change * (canvas.painted_area(host) > 0)
+        return painted.clamp(0, 255).round().byte().permute(1, 2, 0).numpy()

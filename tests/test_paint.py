@@ -1,0 +1,297 @@
+import json
+import math
+import shutil
+from dataclasses import replace
+
+import lxml.html
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image, ImageDraw, ImageOps
+
+from mmcfm.cli import main
+from mmcfm.compat import checkpoints
+from mmcfm.data import coco, images, output, roles, source
+from mmcfm.data.masks import box_mask
+from mmcfm.data.records import Box, Dataset, Photo
+from mmcfm.errors import UserError
+from mmcfm.paint import canvas, checks, colours, donors, sites
+from mmcfm.paint.painter import Painter
+from mmcfm.paint.sampling import centre_of, grown, half_size_of, view
+from mmcfm.paint.strings import MIN_REGULARITY, find_string
+
+MARKS = dict(chip=(255, 255, 255), burn=(0, 0, 0))
+
+
+def string_photo(degrees, pitch=20, discs=14, mark=None, glaze=(150, 60, 40), seed=0):
+    """Discs 2.5 pitches wide on rough grass. Gives the photo, their box, and any mark's box."""
+    grass = np.random.default_rng(seed).normal((90, 130, 70), 18, (160, 160, 3))
+    image = Image.fromarray(grass.clip(0, 255).astype(np.uint8)).resize((480, 480))
+    pen, turn = ImageDraw.Draw(image), np.linspace(0, 2 * math.pi, 30)[:, None]
+    along = pitch * np.array([math.cos(math.radians(degrees)), math.sin(math.radians(degrees))])
+    rim = 0.35 * np.cos(turn) * along + 1.25 * np.sin(turn) * along[::-1] * (-1, 1)
+    centres = 240 + (np.arange(discs)[:, None] - (discs - 1) / 2) * along
+    for centre in centres:
+        pen.polygon((centre + rim).ravel().tolist(), fill=glaze)
+    outline = (centres[:, None] + rim).reshape(-1, 2)
+    boxes = [Box('insulator', (*outline.min(0).tolist(), *outline.max(0).tolist()))]
+    if mark:
+        boxes.append(
+            Box(mark, tuple(np.add([*centres[3]] * 2, 0.4 * pitch * np.repeat([-1, 1], 2))))
+        )
+        pen.ellipse(boxes[1].xyxy, fill=MARKS[mark])
+    return np.array(image), boxes
+
+
+def write_photos(folder, drawn):
+    photos = [
+        Photo(folder / 'images' / f'{at}.png', boxes, size_wh=(480, 480), name=f'{at}.png')
+        for at, (_, boxes) in enumerate(drawn)
+    ]
+    for photo, (rgb, _) in zip(photos, drawn, strict=True):
+        output.write_bytes(photo.path, images.encode_png(rgb))
+    classes = sorted({box.label for photo in photos for box in photo.boxes})
+    for split in ('train', 'val'):
+        output.write_json(folder / f'{split}.json', coco.document(classes, photos))
+    return photos
+
+
+@pytest.fixture(scope='module')
+def marked(tmp_path_factory):
+    folder = tmp_path_factory.mktemp('marked')
+    drawn = [string_photo(angle, mark=mark, seed=angle) for angle in (5, 35) for mark in MARKS]
+    return folder, write_photos(folder, drawn)
+
+
+@pytest.fixture(scope='module')
+def painter(marked):
+    bank = donors.collect(marked[1], ['insulator'], list(MARKS))
+    return Painter(lambda condition, _: condition[:, :3], bank, dict(chip=1, burn=2))
+
+
+def paint(painter, rgb, boxes, seed=0):
+    rng = np.random.default_rng(seed)
+    places = sites.find_sites(rgb, [boxes[0].xyxy], painter.donors, rng)
+    return painter.paint(rgb, places, [box.xyxy for box in boxes[1:]], rng)
+
+
+def test_a_view_of_whole_pixels_is_a_crop_and_a_turned_one_a_turned_crop(scene):
+    crop = torch.tensor(scene[20:40, 50:80]).permute(2, 0, 1).float()
+    centre = np.array([65, 30])
+    assert torch.allclose(view(scene, centre, np.diag([15, 10]), (30, 20)), crop, atol=0.01)
+    turned = view(scene, centre, np.array([[0, 15], [10, 0]]), (20, 30))
+    assert torch.allclose(turned, crop.transpose(1, 2), atol=0.01)
+
+
+@given(st.integers(0, 179), st.integers(10, 28), st.integers(7, 15))
+def test_a_string_is_found_at_any_slant_and_size(degrees, pitch, discs):
+    rgb, (box,) = string_photo(degrees, pitch, discs, seed=degrees)
+    string = find_string(rgb, box.xyxy)
+    (x, y), across = string.frame.T
+    assert abs((math.degrees(math.atan2(y, x)) - degrees + 90) % 180 - 90) < 4
+    assert math.hypot(x, y) == pytest.approx(pitch, rel=0.06)
+    assert np.hypot(*across) == pytest.approx(2.5 * pitch, rel=0.2)
+    assert np.hypot(*(string.centre - 240)) < 0.3 * pitch and string.regularity > 2 * MIN_REGULARITY
+
+
+@pytest.mark.parametrize(
+    'box', [(0, 0, 480, 150), (10, 10, 11, 11), (0, 0, 480, 2), (0, 0, 90, 90)]
+)
+def test_nothing_is_painted_where_there_is_no_string(painter, box):
+    for rgb in (string_photo(0)[0], np.zeros((480, 480, 3), np.uint8)):
+        painting = paint(painter, rgb, [Box('insulator', box)])
+        assert not painting.defects and np.array_equal(painting.rgb, rgb)
+
+
+@given(st.integers(0, 179), st.integers(14, 28))
+def test_defects_lie_on_a_disc_at_its_scale_and_the_rest_is_untouched(painter, degrees, pitch):
+    rgb, boxes = string_photo(degrees, pitch, mark='chip', glaze=(110, 50, 60), seed=1)
+    painting = paint(painter, rgb, boxes)
+    assert painting.defects and painting.healthy
+    for box in painting.defects:
+        x, y = centre_of(box.xyxy).astype(int)
+        assert rgb[y, x].tolist() == [110, 50, 60]
+        assert math.dist(painting.rgb[y, x], MARKS[box.label]) < 60
+        assert half_size_of(box.xyxy) == pytest.approx([0.4 * pitch] * 2, rel=0.2)
+    for box in painting.healthy:
+        x, y = centre_of(box).astype(int)
+        assert painting.rgb[y, x].tolist() == pytest.approx(rgb[y, x].tolist(), abs=30)
+    spots = [*painting.healthy, *(box.xyxy for box in painting.defects)]
+    areas = [np.add(grown(spot, canvas.PAINTED_REACH), (-1, -1, 1, 1)) for spot in spots]
+    changed = (painting.rgb != rgb).any(2)
+    assert not changed[~box_mask(changed.shape, areas, [boxes[1].xyxy])].any()
+
+
+def test_seeds_differ_and_a_seed_repeats(painter):
+    first, again, other = (paint(painter, *string_photo(20, seed=1), seed) for seed in (0, 0, 1))
+    assert np.array_equal(first.rgb, again.rgb) and first.defects == again.defects != other.defects
+
+
+def test_a_stretch_behind_a_pylon_gets_no_defect(painter):
+    rgb, boxes = string_photo(0, glaze=(110, 50, 60))
+    rgb[:, 190:290] = 170
+    paintings = [paint(painter, rgb, boxes, seed) for seed in range(6)]
+    xs = [centre_of(box.xyxy)[0] for painting in paintings for box in painting.defects]
+    assert len(xs) >= 6 and not any(190 < x < 290 for x in xs)
+
+
+def test_each_check_drops_its_fault_and_counts_it(painter, marked):
+    rgb, boxes = string_photo(5, glaze=(110, 50, 60))
+    places = sites.find_sites(rgb, [boxes[0].xyxy], painter.donors, np.random.default_rng(0))
+    chips = replace(painter, class_numbers=dict(chip=1), defects=1, healthy=0)
+
+    def dropped(painter, places, rgb=rgb):
+        painting = painter.paint(rgb, places, [], np.random.default_rng(0))
+        assert not painting.defects and np.array_equal(painting.rgb, rgb)
+        return painting.dropped
+
+    site = max((each for each in places if each.donor.label == 'chip'), key=lambda each: each.merit)
+    on_grass = replace(site, centre=site.centre - (0, 120), carrier=(0, 0, 480, 480))
+    assert dropped(chips, [on_grass]) == {('chip', checks.OFF_INSULATOR): 4}
+
+    def drawing(image, centre, half):
+        window = view(image, centre, np.diag(canvas.WINDOW_REACH * half), (64, 64))
+        return replace(chips, generate=lambda *_: window[None] / 127.5 - 1)
+
+    healer = drawing(rgb, site.centre, half_size_of(site.xyxy))
+    faint = replace(site, donor=replace(site.donor, rgb=donors.cut(rgb, site.xyxy, None).rgb))
+    assert dropped(healer, [faint]) == {('chip', checks.UNCHANGED): 4}
+
+    real = checks.thumbnail(site.donor.rgb, site.donor.centre, site.donor.half_size)
+    crops = checks.training_crops(painter.donors)
+    assert checks.fault_in(0 * real, real.flip(2) + 2, crops) == checks.COPY
+    assert checks.fault_in(0 * real, real.flip(0), crops) is None
+
+
+def test_glaze_and_background_are_matched_apart_and_a_chip_stays_white():
+    def image(glaze, background):
+        return torch.tensor([glaze] * 20 + [background] * 20).T[:, None].repeat(1, 40, 1).float()
+
+    guest, host = image((150, 60, 40), (90, 130, 70)), image((60, 70, 130), (130, 100, 60))
+    shared = torch.ones(40, 40, dtype=torch.bool)
+    guest[:, :5, :5], shared[:5, :5] = 255, False
+    matched = colours.match(guest, host, shared)
+    assert (matched - host)[:, shared].abs().max() < 12 and matched[:, :5, :5].min() > 250
+
+
+def labelled(*boxes):
+    boxes = [Box(name, (0, 0, side, side)) for name, side in boxes]
+    return Dataset([box.label for box in boxes], [Photo('a.jpg', boxes)])
+
+
+def test_roles_come_from_nesting_whatever_the_names():
+    dataset = labelled(('破损', 5), ('绝缘子', 50))
+    dataset.classes.append('damper')
+    dataset.photos[0].boxes.append(Box('damper', (60, 60, 70, 70)))
+    assert roles.find_carriers(dataset) == ['绝缘子']
+    assert roles.find_defects(dataset, ['绝缘子']) == ['破损']
+    nested = labelled(('chip', 5), ('string', 50), ('tower', 500))
+    assert roles.find_defects(nested, roles.find_carriers(nested, 'string')) == ['chip']
+    with pytest.raises(UserError, match='name it with --carrier'):
+        roles.find_carriers(nested)
+    with pytest.raises(UserError, match='with --defects'):
+        roles.find_defects(labelled(('insulator', 5)), ['insulator'])
+    with pytest.raises(UserError, match=r"--defects names \['chips'\]"):
+        roles.find_defects(nested, ['string'], ['chips'])
+
+
+@pytest.fixture(scope='module')
+def checkpoint(marked, tmp_path_factory):
+    folder = tmp_path_factory.mktemp('painter')
+    options = ['train_cfg.max_epochs=1', 'train_dataloader.dataset.samples=16']
+    options += ['val_dataloader.dataset.samples=8', '--data', str(marked[0])]
+    main(['train', 'cfm-gan_defects', '--work-dir', str(folder), '--cfg-options', *options])
+    return folder / 'epoch_1.pth'
+
+
+def test_the_checkpoint_holds_the_roles_and_the_donors(checkpoint):
+    meta = checkpoints.load(str(checkpoint))['meta']['dataset_meta']
+    assert (meta['carriers'], meta['defects']) == (['insulator'], ['burn', 'chip'])
+    assert sorted(map(str, (each['label'] for each in meta['donors']))) == (
+        ['None'] * 4 + ['burn'] * 2 + ['chip'] * 2
+    )
+    assert set(meta['donors'][0]) == {'label', 'rgb', 'half_size', 'zoom', 'frame', 'across', 'pattern'}  # fmt: skip
+
+
+@pytest.mark.parametrize('paste', [True, False])
+def test_training_samples_name_their_class_and_differ_only_in_the_painted_area(marked, paste):
+    from mmcfm.magic import DefectCrops, PasteOntoItself
+
+    dataset = DefectCrops(str(marked[0]), 'val', 40, pipeline=[PasteOntoItself(paste=paste)])
+    seen = set()
+    for index in range(len(dataset)):
+        condition, target = dataset[index]['inputs'].values()
+        assert torch.allclose(condition[:3] * (condition[3] == 0), target * (condition[3] == 0))
+        assert paste or not condition[:3, 18:46, 18:46].any()
+        shade = float(target[:, 32, 32].mean())
+        seen.add((*condition[4:, 32, 32].tolist(), (shade > 0.4) - (shade < -0.9)))
+    assert seen == {(0, 0, 0, 0, 0), (1, 0, 0, 0, -1), (0, 1, 0, 0, 1)}
+
+
+def painted(src, out, checkpoint, *flags):
+    model = ['--config', 'cfm-gan_defects', '--checkpoint', checkpoint]
+    main([str(arg) for arg in ('augment', src, '--out', out, *model, *flags)])
+    return json.loads((out / 'annotations.json').read_text())
+
+
+def test_augment_paints_defect_free_photos_and_adds_the_boxes(checkpoint, tmp_path):
+    drawn = [string_photo(angle, 24, glaze=(110, 50, 60)) for angle in (30, 100)]
+    write_photos(tmp_path / 'src', [*drawn, (drawn[0][0], [])])
+    src, out = tmp_path / 'src' / 'train.json', tmp_path / 'out'
+    document = painted(src, out, checkpoint, '--copies', 2, '--defects', 'chip')
+    assert [category['name'] for category in document['categories']] == ['insulator', 'chip']
+    made = source.read(out).photos
+    assert [photo.notes['source'] for photo in made] == ['0.png', '0.png', '1.png', '1.png']
+    for photo, record in zip(made, document['images'], strict=True):
+        (before, (carrier,)), after = drawn[int(photo.name[0])], images.read_rgb(photo.path)
+        kept, *new = photo.boxes
+        assert kept.xyxy == pytest.approx(carrier.xyxy, abs=0.01) and len(new) >= 2
+        for box in new:
+            x, y = centre_of(box.xyxy).astype(int)
+            assert (box.label, box.coco) == ('chip', dict(painted=True)) and after[y, x].min() > 200
+        healthy = [np.add(box, [0, 0, *box[:2]]) for box in record['repainted_healthy']]
+        areas = [grown(box, 1.7) for box in (*healthy, *(box.xyxy for box in new))]
+        away = ~box_mask(before.shape[:2], areas)
+        assert healthy and np.array_equal(after[away], before[away])
+    page = lxml.html.parse(out / 'report.html')
+    counts = dict(
+        zip(
+            *(page.xpath(f'//*[@class="counts"]//{tag}/text()') for tag in ('th', 'td')),
+            strict=True,
+        )
+    )
+    assert int(counts['painted']) == len(document['annotations']) - 4
+    assert all(f'dropped: {fault}' in counts for fault in checks.FAULTS)
+    assert json.loads((out / 'problems.json').read_text())[0]['file'].endswith('2.png')
+
+    painted(src, tmp_path / 'alone', checkpoint, '--copies', 2, '--defects', 'chip', '--workers', 1)
+    for photo in made:
+        assert photo.path.read_bytes() == (tmp_path / 'alone' / 'images' / photo.name).read_bytes()
+
+
+def test_mistakes_get_one_clear_line(marked, checkpoint, tmp_path, refusal):
+    model = '--config', 'cfm-gan_defects', '--checkpoint', checkpoint
+    command = 'augment', marked[0] / 'train.json', '--out', tmp_path / 'out', *model
+    assert "the classes are ['burn', 'chip']" in refusal(*command, '--defects', 'rust')
+    assert '--carrier names' in refusal(*command, '--carrier', 'pole')
+    assert 'copies must be' in refusal(*command, '--copies', 0)
+    assert 'no free stretch' in refusal(*command, '--carrier', 'chip', '--copies', 1)
+    assert 'differs in its carrier' in refusal(*command, '--copies', 1)
+
+    write_photos(tmp_path / 'sound', [string_photo(0)])
+    train = 'train', 'cfm-gan_defects', '--work-dir', tmp_path / 'run', '--data'
+    assert 'with --defects' in refusal(*train, tmp_path / 'sound')
+    assert 'both a defect and its carrier' in refusal(*train, marked[0], '--defects', 'insulator')
+    assert 'no train.json' in refusal(*train, tmp_path)
+
+
+def test_real_defects_lie_on_the_strings_that_are_found(real_data):
+    photos = source.read(real_data / 'cplid/Defective_Insulators').photos[::4]
+    offsets = []
+    for photo in photos:
+        boxes = {box.label: box.xyxy for box in photo.boxes}
+        string = find_string(images.read_rgb(photo.path), boxes['insulator'])
+        offsets.append(np.linalg.solve(string.frame, centre_of(boxes['defect']) - string.centre)[1])
+    assert np.abs(offsets).max() < 0.5

@@ -1,0 +1,126 @@
+"""CFM-GAN's ablation table at a size that suits a CPU, or a check that the full-size model learns.
+
+Finished runs are skipped. Testing times the generator, so let nothing else run meanwhile.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from mmcfm.data import coco, images, output, source
+
+TOOLS = Path(__file__).parents[1]
+SHRINK, TILE, WIDTH, EPOCHS = 4, 128, 16, 6
+ROWS = {
+    'pix2pix': 'pix2pix_512',
+    'A: plain GAN': 'cfm-gan_512_a',
+    'B: + MoCo': 'cfm-gan_512_b',
+    'C: + local generator': 'cfm-gan_512_c',
+    'D: + three scales': 'cfm-gan_512_d',
+    'E: + search': 'cfm-gan_512_e',
+}
+COLUMNS = ('PSNR', 'SSIM', 'SD', 'PSNR_in_box', 'SSIM_in_box', 'SD_in_box', 'images_per_second')
+
+
+def write_shrunk(data: Path, out: Path) -> None:
+    """So that a small tile shows as much of an insulator as a 512 px one does."""
+    for split in ('train', 'val', 'test'):
+        dataset, photos = source.check(source.read(data / f'{split}.json')), []
+        for photo in dataset.photos:
+            small = Image.fromarray(images.read_rgb(photo.path)).reduce(SHRINK)
+            output.write_bytes(out / 'images' / photo.name, images.encode_jpeg(np.asarray(small)))
+            boxes = [replace(box, xyxy=tuple(np.divide(box.xyxy, SHRINK))) for box in photo.boxes]
+            photos.append(replace(photo, boxes=boxes, size_wh=small.size))
+        output.write_json(out / f'{split}.json', coco.document(dataset.classes, photos))
+
+
+def narrow(config: str) -> dict[str, object]:
+    """The same widths, tiles, epochs and optimiser for every row."""
+    options: dict[str, object] = {
+        f'{split}_dataloader.dataset.pipeline.0.side': TILE for split in ('train', 'val', 'test')
+    }
+    options |= {
+        'train_cfg.max_epochs': EPOCHS,
+        'param_scheduler.begin': EPOCHS // 2,
+        'param_scheduler.end': EPOCHS + 1,
+        'train_dataloader.num_workers': 0,
+        'train_dataloader.persistent_workers': False,
+    }
+    if config.startswith('pix2pix'):
+        return options | {
+            'model.generator.base_channels': WIDTH,
+            'model.generator.num_down': 7,
+            'model.discriminator.base_channels': WIDTH,
+            'optim_wrapper.generators.optimizer.fused': True,
+        }
+    return options | {
+        'model.generator.width': WIDTH,
+        'model.generator.encoder_width': 0 if config.endswith('_a') else WIDTH,
+        'model.generator.crop': 24,
+        'model.generator.moco.queue_size': 512,
+        'model.discriminator.width': WIDTH,
+        'optim_wrapper.generator.optimizer.fused': True,
+    }
+
+
+def run(tool: str, arguments: list, data: Path, folder: Path, options: dict[str, object]) -> None:
+    flags = ['--data', data, '--work-dir', folder, '--cfg-options']
+    flags += [f'{key}={value}' for key, value in options.items()]
+    command = [sys.executable, TOOLS / f'{tool}.py', *arguments, *flags]
+    subprocess.run(command, check=True, stdout=sys.stderr)
+
+
+def ablations(data: Path, work_dirs: Path, configs: list[str], test: bool) -> None:
+    shrunk = work_dirs / 'shrunk'
+    if not (shrunk / 'test.json').exists():
+        write_shrunk(data, shrunk)
+    print(f'| Model | {" | ".join(COLUMNS)} |\n|---|{"--:|" * len(COLUMNS)}')
+    for name, config in ROWS.items():
+        if config not in configs:
+            continue
+        folder = work_dirs / config
+        checkpoint, file = folder / f'epoch_{EPOCHS}.pth', folder / 'scores.json'
+        if not checkpoint.exists():
+            run('train', [config, '--resume'], shrunk, folder, narrow(config))
+        if test:
+            run('test', [config, checkpoint, '--out', file], shrunk, folder, narrow(config))
+            scores = json.loads(file.read_text())
+            cells = [
+                f'{scores[f"fidelity/{key}"]:.{3 if "SSIM" in key else 2}f}' for key in COLUMNS
+            ]
+            print(f'| {name} | {" | ".join(cells)} |', flush=True)
+
+
+def fit(data: Path, work_dirs: Path) -> None:
+    """Train on four fixed tiles and validate on the same four. The scores are in the log."""
+    options = {
+        'train_dataloader.dataset.pipeline.0.random': False,
+        'train_dataloader.dataset.indices': '[0,150,300,450]',
+        'val_dataloader.dataset.indices': '[0,150,300,450]',
+        'val_dataloader.dataset.split': 'train',
+        'train_cfg.max_epochs': 40,
+        'train_cfg.val_interval': 1,
+        'default_hooks.checkpoint.interval': 10,
+        'default_hooks.checkpoint.max_keep_ckpts': 1,
+    }
+    run('train', ['cfm-gan_512', '--resume'], data, work_dirs / 'fit', options)
+
+
+if __name__ == '__main__':
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument('data', type=Path, help='a prepared folder')
+    parser.add_argument('--fit', action='store_true', help='the full-size check')
+    parser.add_argument('--configs', nargs='+', choices=ROWS.values(), default=[*ROWS.values()])
+    parser.add_argument('--train-only', action='store_true')
+    parser.add_argument('--work-dirs', type=Path, default=Path('work_dirs/cfm_gan'))
+    args = parser.parse_args()
+    if args.fit:
+        fit(args.data, args.work_dirs)
+    else:
+        ablations(args.data, args.work_dirs, args.configs, not args.train_only)
