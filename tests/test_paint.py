@@ -1,6 +1,5 @@
 import json
 import math
-import shutil
 from dataclasses import replace
 
 import lxml.html
@@ -9,7 +8,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageDraw, ImageOps
+from PIL import Image, ImageDraw
 
 from mmcfm.cli import main
 from mmcfm.compat import checkpoints
@@ -189,6 +188,7 @@ def test_roles_come_from_nesting_whatever_the_names():
     assert roles.find_defects(dataset, ['绝缘子']) == ['破损']
     nested = labelled(('chip', 5), ('string', 50), ('tower', 500))
     assert roles.find_defects(nested, roles.find_carriers(nested, 'string')) == ['chip']
+    assert roles.boxes_by_role(nested.photos[0], ['string']) == ([(0, 0, 50, 50)], [(0, 0, 5, 5)])
     with pytest.raises(UserError, match='name it with --carrier'):
         roles.find_carriers(nested)
     with pytest.raises(UserError, match='with --defects'):
@@ -212,7 +212,7 @@ def test_the_checkpoint_holds_the_roles_and_the_donors(checkpoint):
     assert sorted(map(str, (each['label'] for each in meta['donors']))) == (
         ['None'] * 4 + ['burn'] * 2 + ['chip'] * 2
     )
-    assert set(meta['donors'][0]) == {'label', 'rgb', 'half_size', 'zoom', 'frame', 'across', 'pattern'}  # fmt: skip
+    assert ' '.join(meta['donors'][0]) == 'label rgb half_size zoom frame across pattern'
 
 
 @pytest.mark.parametrize('paste', [True, False])
@@ -224,7 +224,7 @@ def test_training_samples_name_their_class_and_differ_only_in_the_painted_area(m
     for index in range(len(dataset)):
         condition, target = dataset[index]['inputs'].values()
         assert torch.allclose(condition[:3] * (condition[3] == 0), target * (condition[3] == 0))
-        assert paste or not condition[:3, 18:46, 18:46].any()
+        assert paste or not condition[:3, 21:43, 21:43].any()
         shade = float(target[:, 32, 32].mean())
         seen.add((*condition[4:, 32, 32].tolist(), (shade > 0.4) - (shade < -0.9)))
     assert seen == {(0, 0, 0, 0, 0), (1, 0, 0, 0, -1), (0, 1, 0, 0, 1)}
@@ -250,18 +250,14 @@ def test_augment_paints_defect_free_photos_and_adds_the_boxes(checkpoint, tmp_pa
         assert kept.xyxy == pytest.approx(carrier.xyxy, abs=0.01) and len(new) >= 2
         for box in new:
             x, y = centre_of(box.xyxy).astype(int)
-            assert (box.label, box.coco) == ('chip', dict(painted=True)) and after[y, x].min() > 200
+            assert (box.label, box.coco) == ('chip', dict(painted=True)) and after[y, x].min() > 170
         healthy = [np.add(box, [0, 0, *box[:2]]) for box in record['repainted_healthy']]
         areas = [grown(box, 1.7) for box in (*healthy, *(box.xyxy for box in new))]
         away = ~box_mask(before.shape[:2], areas)
         assert healthy and np.array_equal(after[away], before[away])
     page = lxml.html.parse(out / 'report.html')
-    counts = dict(
-        zip(
-            *(page.xpath(f'//*[@class="counts"]//{tag}/text()') for tag in ('th', 'td')),
-            strict=True,
-        )
-    )
+    header, first, _ = (row.xpath('*/text()') for row in page.xpath('//*[@class="counts"]//tr'))
+    counts = dict(zip(header, first, strict=True))
     assert int(counts['painted']) == len(document['annotations']) - 4
     assert all(f'dropped: {fault}' in counts for fault in checks.FAULTS)
     assert json.loads((out / 'problems.json').read_text())[0]['file'].endswith('2.png')

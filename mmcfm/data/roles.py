@@ -1,31 +1,45 @@
 """Which classes are defects, and which carry them."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 
-import numpy as np
-
-from mmcfm.data.records import Box, Dataset
+from mmcfm.data.records import Dataset, Photo
 from mmcfm.errors import UserError
 
+Xyxy = tuple[float, ...]
 
-def share_inside(inner: Sequence[float], outer: Sequence[float]) -> float:
+
+def _area(box: Xyxy) -> float:
+    return (box[2] - box[0]) * (box[3] - box[1])
+
+
+def share_inside(inner: Xyxy, outer: Xyxy) -> float:
     """The part of one box's area that lies in another."""
-    overlap = np.minimum(inner[2:], outer[2:]) - np.maximum(inner[:2], outer[:2])
-    return float(overlap.clip(0).prod() / np.subtract(inner[2:], inner[:2]).prod())
+    width, height = (
+        min(inner[axis + 2], outer[axis + 2]) - max(inner[axis], outer[axis]) for axis in (0, 1)
+    )
+    return max(width, 0) * max(height, 0) / _area(inner)
 
 
-def carrier_of(box: Box, candidates: Sequence[Box]) -> Box | None:
+def carrier_of(box: Xyxy, candidates: Sequence[Xyxy]) -> Xyxy | None:
     """Of the boxes that hold most of `box`, the one that holds it best and is smallest."""
-    holders = [each for each in candidates if share_inside(box.xyxy, each.xyxy) > 0.5]
     return max(
-        holders,
-        key=lambda each: (
-            round(share_inside(box.xyxy, each.xyxy), 1),
-            share_inside(each.xyxy, box.xyxy),
-        ),
+        (each for each in candidates if share_inside(box, each) > 0.5),
+        key=lambda each: (round(share_inside(box, each), 1), -_area(each)),
         default=None,
     )
+
+
+def boxes_by_role(photo: Photo, carriers: Sequence[str]) -> tuple[list[Xyxy], list[Xyxy]]:
+    """The carriers to work on, and the boxes to leave alone.
+
+    A crowd is neither. Nor is a box far larger than any carrier, such as a tower's.
+    """
+    own = [box.xyxy for box in photo.boxes if box.label in carriers and not box.coco.get('iscrowd')]
+    limit = 2 * max(map(_area, own), default=math.inf)
+    others = (box.xyxy for box in photo.boxes if box.label not in carriers)
+    return own, [box for box in others if _area(box) <= limit]
 
 
 def require_classes(names: Sequence[str], classes: Sequence[str], flag: str) -> list[str]:
@@ -67,8 +81,8 @@ def find_defects(dataset: Dataset, carriers: list[str], named: Sequence[str] = (
 def _held_by(dataset: Dataset, carriers: list[str]) -> list[str]:
     votes: Counter[str] = Counter()
     for photo in dataset.photos:
-        holders = [box for box in photo.boxes if box.label in carriers]
+        holders = [box.xyxy for box in photo.boxes if box.label in carriers]
         for box in photo.boxes:
             if box.label not in carriers:
-                votes[box.label] += 1 if carrier_of(box, holders) else -1
+                votes[box.label] += 1 if carrier_of(box.xyxy, holders) else -1
     return [name for name in dataset.classes if votes[name] > 0]

@@ -47,12 +47,7 @@ class Job:
 
     def __call__(self, source: Photo, stem: str) -> list[Outcome]:
         rgb, rng = images.read_rgb(source.path), batch.rng_for(self.seed, stem)
-        carriers = [
-            box.xyxy
-            for box in source.boxes
-            if box.label in self.carriers and not box.coco.get('iscrowd')
-        ]
-        taken = [box.xyxy for box in source.boxes if box.label not in self.carriers]
+        carriers, taken = roles.boxes_by_role(source, self.carriers)
         places = sites.find_sites(rgb, carriers, self.painter.donors, rng)
         outcomes = []
         for copy in range(self.copies):
@@ -129,11 +124,16 @@ def run(job: Job, photos: list[Photo], workers: int) -> tuple[report.Page, list[
         }
         for name in job.painter.class_numbers
     ]
+    with_healthy = sum(bool(outcome.healthy) for outcome in outcomes)
+    counts.append(
+        dict.fromkeys(counts[0], '-')
+        | {'class': '(healthy spots)', 'images': with_healthy, 'painted': len(healthy)}
+    )
     page = report.Page(
         subject='Painted defects',
         labels='Boxes marked "painted" are model-labelled; the rest are those of the source photos',
         counts=counts,
-        explanation=f'{_EXPLANATION} Healthy spots repainted: {len(healthy)}.',
+        explanation=_EXPLANATION,
         images=views,
         close_ups_heading='Before and after, up close',
         close_ups=report.spread(defects, 2 * report.CLOSE_UPS) + report.spread(healthy, 6),

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import torch
 
-from mmcfm.data import images, output
+from mmcfm.data import images, output, roles
 from mmcfm.data.masks import box_mask
 from mmcfm.data.records import Photo, Problem
 from mmcfm.jobs import batch, report
@@ -67,9 +67,8 @@ def _remake(
     model: 'Trained', source: Photo, stem: str, carriers: list[str], seed: int, folder: Path
 ) -> tuple[report.View | None, list[Problem]]:
     rgb, file = images.read_rgb(source.path), str(source.path)
-    marked = [box for box in source.boxes if box.label in carriers]
-    spared = [box.xyxy for box in source.boxes if box.label not in carriers]
-    hole = box_mask(rgb.shape[:2], [box.xyxy for box in marked], spared) if carriers else None
+    marked, spared = roles.boxes_by_role(source, carriers)
+    hole = box_mask(rgb.shape[:2], marked, spared) if carriers else None
     if hole is not None and not hole.any():
         return None, [Problem(file, 'it has no insulator to repaint', 'photo skipped')]
     kind, suffix, encode = (
@@ -81,9 +80,9 @@ def _remake(
     made = model.remake(rgb, hole, int(batch.rng_for(seed, photo.name).integers(2**31)))
     output.write_bytes(photo.path, encode(made))
     problems = [
-        Problem(file, f'its repainted {box.label} shows no discs', 'label kept')
+        Problem(file, f'the repainted box at {[*map(round, box)]} shows no discs', 'label kept')
         for box in marked
-        if _discs_lost(find_string(rgb, box.xyxy), find_string(made, box.xyxy))
+        if _discs_lost(find_string(rgb, box), find_string(made, box))
     ]
     return report.View(source, photo, kind), problems
 

@@ -13,7 +13,7 @@ from mmcfm.data import images, roles
 from mmcfm.data.records import Photo
 from mmcfm.errors import UserError, require_count
 from mmcfm.magic.conditions import pack
-from mmcfm.magic.labelled import boxes_by_role, read_split
+from mmcfm.magic.labelled import read_split
 from mmcfm.paint import canvas, colours, donors, sites
 from mmcfm.paint.donors import Donor, Patch
 from mmcfm.paint.sampling import grid, view
@@ -95,11 +95,11 @@ def _healthy(
     rng, chosen = np.random.default_rng(0), _shuffled(photos)[: min(_PHOTOS, count // 4 + 1)]
     real = [donor for donor in bank if donor.label]
     for photo_id, photo in chosen:
-        rgb, boxes = images.read_rgb(photo.path), boxes_by_role(photo, carriers)
-        places = sites.find_sites(rgb, [*map(tuple, boxes['carrier_boxes'])], real, rng)
+        rgb, (own, others) = images.read_rgb(photo.path), roles.boxes_by_role(photo, carriers)
+        places = sites.find_sites(rgb, own, real, rng)
         for _ in range(-(-count // len(chosen))):
             label = real[rng.integers(len(real))].label
-            if site := sites.draw(places, label, [*map(tuple, boxes['other_boxes'])], rng):
+            if site := sites.draw(places, label, others, rng):
                 yield photo_id, donors.cut(rgb, site.xyxy, None)
 
 
@@ -125,7 +125,12 @@ class PasteOntoItself(BaseTransform):
         # New light for both, or the net would know the few real defects' colours by heart.
         light = torch.tensor(rng.uniform(0.75, 1.2) * rng.normal(1, 0.06, (3, 1, 1))).float()
         target, guest = (light * target).clamp(0, 255), (light * guest).clamp(0, 255)
-        pasted = canvas.paste(target, _recoloured(guest, rng) if self.paste else None)
+        # A second drift, in the box alone, stands for what matching by the rim cannot mend.
+        guest = _recoloured(guest, rng)
+        guest = guest.lerp(
+            _recoloured(guest, rng), 0.6 * (1.2 - canvas.reach_of(guest)).mul(5).clamp(0, 1)
+        )
+        pasted = canvas.paste(target, guest if self.paste else None)
         return pack(
             canvas.condition(pasted, results['class_number']),
             target / 127.5 - 1,

@@ -9,21 +9,11 @@ from mmcv.transforms import BaseTransform
 from mmengine.dataset import BaseDataset
 
 from mmcfm.data import images, prepared, roles, source
-from mmcfm.data.records import Dataset, Photo
+from mmcfm.data.records import Dataset
 
 
 def read_split(data_root: str, split: str) -> Dataset:
     return source.check(source.read(prepared.open_split(Path(data_root), split).file))
-
-
-def boxes_by_role(photo: Photo, carriers: Sequence[str]) -> dict[str, np.ndarray]:
-    """`carrier_boxes` and `other_boxes`, each n x 4."""
-    return {
-        key: np.reshape(
-            [box.xyxy for box in photo.boxes if (box.label in carriers) == carries], (-1, 4)
-        )
-        for key, carries in dict(carrier_boxes=True, other_boxes=False).items()
-    }
 
 
 def filled_up(tile: np.ndarray, side: int, value: int) -> np.ndarray:
@@ -52,10 +42,17 @@ class LabelledPhotos(BaseDataset):
         dataset = read_split(self.data_root, self.split)
         train = read_split(self.data_root, 'train') if self.test_mode else dataset
         carriers = self._metainfo['carriers'] = roles.find_carriers(train, self.carrier)
-        return [
-            dict(img_path=str(photo.path), photo_id=index, **boxes_by_role(photo, carriers))
-            for index, photo in enumerate(dataset.photos)
-        ]
+        records = []
+        for index, photo in enumerate(dataset.photos):
+            own, others = (
+                np.reshape(each, (-1, 4)) for each in roles.boxes_by_role(photo, carriers)
+            )
+            records.append(
+                dict(
+                    img_path=str(photo.path), photo_id=index, carrier_boxes=own, other_boxes=others
+                )
+            )
+        return records
 
 
 @TRANSFORMS.register_module()

@@ -14,7 +14,7 @@ from mmcfm.paint.sampling import grid
 WINDOW_REACH = 2.0
 PAINTED_REACH = 1.5
 CLASS_BITS = 4  # so a model knows up to 15 defect classes
-_PASTED_REACH = 1.3
+_PASTED_REACH = 1.35
 
 
 def reach_of(window: Tensor) -> Tensor:
@@ -23,13 +23,13 @@ def reach_of(window: Tensor) -> Tensor:
     return WINDOW_REACH * torch.maximum(points[0, :, 0].abs(), points[:, :1, 1].abs())
 
 
-def _fade(window: Tensor, start: float, end: float) -> Tensor:
-    ramp = ((end - reach_of(window)) / (end - start)).clamp(0, 1)
+def _fade(reach: Tensor, start: float, end: float) -> Tensor:
+    ramp = ((end - reach) / (end - start)).clamp(0, 1)
     return ramp * ramp * (3 - 2 * ramp)
 
 
 def painted_area(window: Tensor) -> Tensor:
-    return _fade(window, 1.15, PAINTED_REACH)
+    return _fade(reach_of(window), 1.15, PAINTED_REACH)
 
 
 def wobble(size_wh: tuple[int, int], amount: float, rng: np.random.Generator) -> Tensor:
@@ -47,7 +47,18 @@ def paste(host: Tensor, guest: Tensor | None) -> Tensor:
         guest = torch.full_like(host, 127.5)
     else:
         guest = colours.match(guest, host, reach_of(host) > 1)
-    return host.lerp(guest, _fade(host, 0.95, _PASTED_REACH))
+        guest = (guest + _shading(host - guest)).clamp(0, 255)
+    rounded = WINDOW_REACH * (grid((host.shape[2], host.shape[1])) ** 4).sum(-1) ** 0.25
+    return host.lerp(guest, _fade(rounded, 0.95, _PASTED_REACH))
+
+
+def _shading(difference: Tensor) -> Tensor:
+    """The difference just around the box, carried smoothly across it."""
+    cells = F.adaptive_avg_pool2d(difference, 12)
+    points, reach = grid((12, 12)).flatten(0, 1), reach_of(cells).flatten()
+    weights = ((reach > 1) & (reach < 1.6)) / (torch.cdist(points, points) ** 2 + 0.1) ** 2
+    smooth = (cells.flatten(1) @ F.normalize(weights, 1).T).view(1, 3, 12, 12)
+    return F.interpolate(smooth, difference.shape[1:], mode='bilinear')[0]
 
 
 def condition(pasted: Tensor, class_number: int) -> Tensor:

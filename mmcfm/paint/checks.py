@@ -18,7 +18,9 @@ OFF_INSULATOR, UNCHANGED, COPY = FAULTS = (
     'copy of a training crop',
 )
 _MIN_REGULARITY = 0.3
-_MIN_DIFFERENCE = 6.0  # grey levels, as a root mean square
+# In grey levels, as root mean squares:
+_MIN_CHANGE = 8.0
+_MIN_DIFFERENCE = 6.0
 _THUMBNAIL_WH = (16, 16)
 
 
@@ -54,7 +56,7 @@ def training_crops(donors: Sequence[Donor]) -> Tensor:
 
 def fault_in(before: Tensor, after: Tensor, crops: Tensor) -> str | None:
     """Judge a defect by thumbnails of its box. A mere change of tone is no change."""
-    if (after - before).var((1, 2)).mean().sqrt() < _MIN_DIFFERENCE:
+    if (after - before).var((1, 2)).mean().sqrt() < _MIN_CHANGE:
         return UNCHANGED
     if (after - crops).square().mean((1, 2, 3)).min().sqrt() < _MIN_DIFFERENCE:
         return COPY

@@ -38,9 +38,12 @@ def match(guest: Tensor, host: Tensor, shared: Tensor) -> Tensor:
     """
     every = max(1, int(shared.sum()) // _SAMPLES) | 1
     own, wanted = (image[:, shared].T[::every] for image in (guest, host))
-    shifts = wanted - own
-    # The two never line up exactly, and following lightness all the way would flatten the guest.
-    lightness = shifts.mean(1, keepdim=True)
-    return shift(
-        guest, own, shifts - 0.6 * (lightness - lightness.mean()), radius=0.15, doubt=0.002
-    )
+    blurred = shift(own.T[:, None], own, wanted - own, radius=0.15, doubt=0.002)[:, 0].T
+    # The two never line up exactly, so that estimate is dull. Its spread is restored, and its
+    # lightness mostly follows the guest's own.
+    goal, estimate, start = coordinates(wanted), coordinates(blurred), coordinates(own)
+    estimate[:, 0] = 0.4 * estimate[:, 0] + 0.6 * start[:, 0]
+    gain = ((goal.std(0) + 0.01) / (estimate.std(0) + 0.01)).clamp(max=2.5)
+    gain[0] = gain[0].clamp(0.8, 1.5)
+    restored = (estimate - estimate.mean(0)) * gain + goal.mean(0)
+    return shift(guest, own, (restored - start) @ _AXES.inverse().T, radius=0.12, doubt=0.002)

@@ -56,13 +56,12 @@ def collect(photos: list[Photo], carriers: list[str], defects: list[str]) -> lis
     taken: Counter[str] = Counter()
     for index in np.random.default_rng(0).permutation(len(photos)):
         photo = photos[index]
-        holders = [box for box in photo.boxes if box.label in carriers]
-        others = [box.xyxy for box in photo.boxes if box.label not in carriers]
+        holders, others = roles.boxes_by_role(photo, carriers)
         wanted = [
-            (box, holder.xyxy)
+            (box, holder)
             for box in photo.boxes
             if box.label in defects and taken[box.label] < _MAX_PER_CLASS
-            if not box.coco.get('iscrowd') and (holder := roles.carrier_of(box, holders))
+            if not box.coco.get('iscrowd') and (holder := roles.carrier_of(box.xyxy, holders))
         ]
         if not wanted:
             continue
@@ -96,7 +95,7 @@ def _healthy_twin(
 ) -> tuple[float, ...] | None:
     """The same box some whole discs further on, clear of every label."""
     for discs in (1, -1, 2, -2, 3, -3, 4, -4, 5, -5, 6, -6, 8, -8):
-        twin = xyxy + np.tile(discs * string.frame[:, 0], 2)
+        twin = tuple((xyxy + np.tile(discs * string.frame[:, 0], 2)).tolist())
         around = grown(twin, 1.6)
         if (
             roles.share_inside(twin, carrier) > 0.9
@@ -104,5 +103,5 @@ def _healthy_twin(
             < string.discs / 2 - 1
             and not any(roles.share_inside(other, around) for other in others)
         ):
-            return tuple(twin.tolist())
+            return twin
     return None

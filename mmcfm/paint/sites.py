@@ -15,7 +15,8 @@ from mmcfm.paint.sampling import grown
 from mmcfm.paint.strings import MIN_REGULARITY, PATTERN_SCALE, String, disc_pattern, find_string
 
 _MIRRORS = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1)])  # along the string, and across it
-_MIN_LIKENESS = 0.2
+_MIN_LIKENESS = 0.3
+_TASTE = 0.07  # a likeness higher by this makes a site e times as likely
 _MIN_SIDE = 6  # pixels
 _PLAY = 5  # pattern pixels by which a donor may sit off the middle line
 _DONORS_TRIED = 24  # of each class, on each string
@@ -118,7 +119,7 @@ def _sites_on(
     shape = len(_MIRRORS), rows, pitch
     likeness = likeness.view(len(donors), *shape[:2], discs, pitch).permute(0, 3, 1, 2, 4)
     ease = torch.tensor(np.stack([_ease(string, donor) for donor in donors]), dtype=torch.float32)
-    merits = (likeness / 0.1 + ease[:, None, :, None, None]).masked_fill(
+    merits = (likeness / _TASTE + ease[:, None, :, None, None]).masked_fill(
         likeness < _MIN_LIKENESS, -math.inf
     )
     best, places = (each.numpy() for each in merits.flatten(2).max(2))

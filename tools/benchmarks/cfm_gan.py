@@ -16,7 +16,7 @@ from PIL import Image
 from mmcfm.data import coco, images, output, source
 
 TOOLS = Path(__file__).parents[1]
-SHRINK, TILE, WIDTH, EPOCHS = 4, 128, 16, 6
+SHRINK, TILE, WIDTH, EPOCHS = 4, 128, 16, 3
 ROWS = {
     'pix2pix': 'pix2pix_512',
     'A: plain GAN': 'cfm-gan_512_a',
@@ -104,7 +104,7 @@ def fit(data: Path, work_dirs: Path) -> None:
         'train_dataloader.dataset.indices': '[0,150,300,450]',
         'val_dataloader.dataset.indices': '[0,150,300,450]',
         'val_dataloader.dataset.split': 'train',
-        'train_cfg.max_epochs': 40,
+        'train_cfg.max_epochs': 30,
         'train_cfg.val_interval': 1,
         'default_hooks.checkpoint.interval': 10,
         'default_hooks.checkpoint.max_keep_ckpts': 1,
