@@ -61,6 +61,22 @@ def refusal():
     return run
 
 
+@pytest.fixture
+def rates_by_epoch():
+    from mmengine.registry import PARAM_SCHEDULERS
+
+    def run(cfg, part):
+        optimiser = torch.optim.SGD([torch.zeros(1)], cfg.optim_wrapper[part].optimizer.lr)
+        schedule, rates = PARAM_SCHEDULERS.build(dict(cfg.param_scheduler, optimizer=optimiser)), []
+        for _ in range(cfg.train_cfg.max_epochs):
+            rates.append(optimiser.param_groups[0]['lr'])
+            optimiser.step()
+            schedule.step()
+        return rates
+
+    return run
+
+
 TWO_RANKS = """
 import sys, torch
 import mmcfm.magic

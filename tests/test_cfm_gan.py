@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 from mmagic.registry import DATASETS, MODELS
 from mmengine.dataset import default_collate
 from mmengine.optim import build_optim_wrapper
-from mmengine.registry import PARAM_SCHEDULERS
 from PIL import Image
 
 from mmcfm.cli import main
@@ -182,14 +181,9 @@ def test_a_part_is_frozen_and_then_thaws(batch, part):
         FreezeHook(['generator.global'], 1).before_train(runner)
 
 
-def test_the_papers_schedule():
+def test_the_papers_schedule(rates_by_epoch):
     cfg = configs.load('cfm-gan_512')
-    optimiser = torch.optim.SGD([torch.zeros(1)], cfg.optim_wrapper.generator.optimizer.lr)
-    schedule, rates = PARAM_SCHEDULERS.build(dict(cfg.param_scheduler, optimizer=optimiser)), []
-    for _ in range(cfg.train_cfg.max_epochs):
-        rates.append(optimiser.param_groups[0]['lr'])
-        optimiser.step()
-        schedule.step()
+    rates = rates_by_epoch(cfg, 'generator')
     assert [rates[epoch] for epoch in (0, 100, 150, 199)] == pytest.approx([2e-4, 2e-4, 1e-4, 2e-6])
 
 
@@ -356,6 +350,11 @@ def test_augment_refuses_what_does_not_go_together(prepared, trained, tmp_path, 
     assert 'do not go with' in refused(*repaint, '--weather', 'fog')
     assert 'trained with BlurPhoto' in refused(*repaint[:2], *restore[2:])
     assert 'does not fit' in refused('--config', 'cfm-gan_defects', *repaint[2:])
+    ablated = tmp_path / 'ablated.py'
+    ablated.write_text(f'_base_ = {repaint[1]!r}\nmodel = dict(generator=dict(rollouts=0))')
+    assert 'which has no generator.' in refused('--config', ablated, *repaint[2:])
+    torch.save(torch.zeros(1), tmp_path / 'tensor.pth')
+    assert 'is no checkpoint' in refused(*repaint[:3], tmp_path / 'tensor.pth')
     assert 'takes a CFM-GAN config' in refused('--config', 'field_fog', *repaint[2:])
     assert 'paints defects' in refused(*repaint, '--copies', 2)
     assert 'has no boxes' in refused(*repaint, src=prepared / 'images')

@@ -11,7 +11,6 @@ import torch.nn.functional as F
 from mmagic.registry import DATASETS, MODELS
 from mmagic.structures import DataSample
 from mmengine.optim import OptimWrapper, OptimWrapperDict, build_optim_wrapper
-from mmengine.registry import PARAM_SCHEDULERS
 
 from mmcfm import weather
 from mmcfm.cli import main
@@ -146,14 +145,9 @@ def test_every_field_parameter_learns_from_the_configs_optimisers(name):
 
 
 @pytest.mark.parametrize('name', ['cyclegan_fog', 'cyclegan_snow'])
-def test_the_papers_schedule(name):
+def test_the_papers_schedule(name, rates_by_epoch):
     cfg = configs.load(name)
-    optimiser = torch.optim.SGD([torch.zeros(1)], cfg.optim_wrapper.generators.optimizer.lr)
-    schedule, rates = PARAM_SCHEDULERS.build(dict(cfg.param_scheduler, optimizer=optimiser)), []
-    for _ in range(cfg.train_cfg.max_epochs):
-        rates.append(optimiser.param_groups[0]['lr'])
-        optimiser.step()
-        schedule.step()
+    rates = rates_by_epoch(cfg, 'generators')
     assert [rates[epoch] for epoch in (0, 100, 150, 199)] == pytest.approx([2e-4, 2e-4, 1e-4, 2e-6])
     assert cfg.train_dataloader.batch_size == 1
     assert (

@@ -91,11 +91,14 @@ def load(path: str, map_location: Any = 'cpu') -> dict:
     )
     safety: dict = {'weights_only': True} if _TORCH_LOADS_SAFELY else {'pickle_module': listed_only}
     try:
-        return torch.load(path, map_location=map_location, **safety)
+        stored = torch.load(path, map_location=map_location, **safety)
     except Exception as error:  # a damaged pickle can raise anything
         raise UserError(
             f'{path}: not loaded: it is damaged, is no checkpoint, or holds code beside its weights'
         ) from error
+    if not isinstance(stored, dict):
+        raise UserError(f'{path}: is no checkpoint: it holds a {type(stored).__name__}')
+    return stored
 
 
 def _load_from_safe_file(filename: str, map_location: Any = None) -> dict:

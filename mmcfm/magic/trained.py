@@ -67,14 +67,25 @@ def load(cfg: Config, checkpoint: Path) -> Trained:
             f'{cfg.filename}: its test pipeline must be LoadTile and then BlankBoxes or BlurPhoto, '
             'or else PasteOntoItself'
         )
-    model = torch.nn.ModuleDict(dict(generator=generator))
-    require_fit(model, stored, (), str(checkpoint))
-    model.load_state_dict(stored.get('state_dict', stored), strict=False)
-    if not all(weight.isfinite().all() for weight in generator.parameters()):
-        raise UserError(f'{checkpoint}: its weights are not finite, so its training diverged')
+    _load_weights(generator, stored, checkpoint)
     meta = stored.get('meta', {}).get('dataset_meta', {})
     if meta.get('task', type(task).__name__) != type(task).__name__:
         raise UserError(
             f'{checkpoint}: trained with {meta["task"]}, not with {type(task).__name__}'
         )
     return Trained(generator.eval(), task, sides[0], meta)
+
+
+def _load_weights(generator: CFMGenerator, stored: dict, file: Path) -> None:
+    """A weight to spare means another ablation, which would run and give nonsense."""
+    model = torch.nn.ModuleDict(dict(generator=generator))
+    require_fit(model, stored, (), str(file))
+    weights = {
+        key: value
+        for key, value in stored.get('state_dict', stored).items()
+        if key.startswith('generator.') and '.queue' not in key
+    }
+    if spare := model.load_state_dict(weights, strict=False).unexpected_keys:
+        raise UserError(f'{file}: does not fit this config, which has no {spare[0]}')
+    if not all(weight.isfinite().all() for weight in generator.parameters()):
+        raise UserError(f'{file}: its weights are not finite, so its training diverged')

@@ -104,9 +104,9 @@ def fit(data: Path, work_dirs: Path) -> None:
         'train_dataloader.dataset.indices': '[0,150,300,450]',
         'val_dataloader.dataset.indices': '[0,150,300,450]',
         'val_dataloader.dataset.split': 'train',
-        'train_cfg.max_epochs': 30,
-        'train_cfg.val_interval': 1,
-        'default_hooks.checkpoint.interval': 10,
+        'train_cfg.max_epochs': 24,
+        'train_cfg.val_interval': 4,
+        'default_hooks.checkpoint.interval': 12,
         'default_hooks.checkpoint.max_keep_ckpts': 1,
     }
     run('train', ['cfm-gan_512', '--resume'], data, work_dirs / 'fit', options)

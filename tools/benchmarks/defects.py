@@ -16,7 +16,6 @@ from mmcfm.data.roles import share_inside
 from mmcfm.jobs import batch, configs, paint
 
 CONFIGS = Path(__file__).with_name('configs')
-DETECTOR = CONFIGS / 'few_defects.py'
 PAINTERS = {
     'painted': 'cfm-gan_defects',
     'no-healthy': CONFIGS / 'paint_no_healthy.py',
@@ -38,6 +37,7 @@ def unchanged(condition, seed):
 @dataclass
 class Study:
     root: Path
+    config: Path  # the detector's
     iterations: int
 
     @property
@@ -78,12 +78,12 @@ class Study:
         return out
 
     def detector(self, arm: str, seed: int) -> Path:
-        folder = self.root / f'{arm}_{self.iterations}_seed{seed}'
+        folder = self.root / self.config.stem / f'{arm}_{self.iterations}_seed{seed}'
         if not (folder / f'iter_{self.iterations}.pth').exists():
             extra = [] if arm == 'none' else ['--extra', self.images(arm, seed)]
             options = f'randomness.seed={seed}', f'train_cfg.max_iters={self.iterations}'
             flags = '--data', self.few, *extra, '--work-dir', folder, '--cfg-options', *options
-            mmcfm('train', DETECTOR, *flags)
+            mmcfm('train', self.config, *flags)
         return folder / f'iter_{self.iterations}.pth'
 
     def test(self, checkpoint: Path, name: str, file: Path) -> tuple[dict, list[dict]]:
@@ -96,7 +96,11 @@ class Study:
             (folder / 'data' / 'images').symlink_to((file.parent / 'images').resolve())
             flags = '--data', folder / 'data', '--work-dir', folder, '--cfg-options'
             mmcfm(
-                'test', DETECTOR, checkpoint, *flags, f'test_evaluator.outfile_prefix={folder}/all'
+                'test',
+                self.config,
+                checkpoint,
+                *flags,
+                f'test_evaluator.outfile_prefix={folder}/all',
             )
         scores, detections = max(folder.glob('*/*_*.json')), folder / 'all.bbox.json'
         return json.loads(scores.read_text()), json.loads(detections.read_text())
@@ -158,6 +162,9 @@ if __name__ == '__main__':
         '--arms', nargs='+', choices=ARMS, default=['none', 'copy-paste', 'painted']
     )
     parser.add_argument('--seeds', type=int, nargs='+', default=[0, 1])
+    parser.add_argument(
+        '--detector', choices=['few_defects', 'few_defects_640'], default='few_defects'
+    )
     parser.add_argument('--iterations', type=int, default=800)
     parser.add_argument(
         '--report',
@@ -167,7 +174,7 @@ if __name__ == '__main__':
     )
     parser.add_argument('--work-dirs', type=Path, default=Path('work_dirs/defects'))
     args = parser.parse_args()
-    study = Study(args.work_dirs / args.data.name, args.iterations)
+    study = Study(args.work_dirs / args.data.name, CONFIGS / f'{args.detector}.py', args.iterations)
     if not (study.few / 'train.json').exists():
         few_defects.write_subset(args.data, study.few)
     for arm in args.arms:
