@@ -136,6 +136,17 @@ def test_a_stretch_behind_a_pylon_gets_no_defect(painter):
     assert len(xs) >= 6 and not any(190 < x < 290 for x in xs)
 
 
+def test_a_box_that_only_clips_the_discs_or_their_end_is_off_the_insulator(painter):
+    rgb, boxes = string_photo(30, glaze=(110, 50, 60))
+    site = sites.find_sites(rgb, [boxes[0].xyxy], painter.donors, np.random.default_rng(0))[0]
+    places = [(0.5, 0), (0.5, 0.25), (0.5, 0.45), (0.5, -0.6), (7.5, 0), (-7.5, 0)]
+    verdicts = [
+        checks.on_insulator(rgb, replace(site, centre=240 + site.string.frame @ place))
+        for place in places
+    ]
+    assert verdicts == [True, True, False, False, False, False]
+
+
 def test_each_check_drops_its_fault_and_counts_it(painter, marked):
     rgb, boxes = string_photo(5, glaze=(110, 50, 60))
     places = sites.find_sites(rgb, [boxes[0].xyxy], painter.donors, np.random.default_rng(0))
@@ -148,7 +159,7 @@ def test_each_check_drops_its_fault_and_counts_it(painter, marked):
 
     site = max((each for each in places if each.donor.label == 'chip'), key=lambda each: each.merit)
     on_grass = replace(site, centre=site.centre - (0, 120), carrier=(0, 0, 480, 480))
-    assert dropped(chips, [on_grass]) == {('chip', checks.OFF_INSULATOR): 4}
+    assert dropped(chips, [on_grass]) == {('chip', checks.OFF_INSULATOR): 8}
 
     def drawing(image, centre, half):
         window = view(image, centre, np.diag(canvas.WINDOW_REACH * half), (64, 64))
@@ -156,7 +167,7 @@ def test_each_check_drops_its_fault_and_counts_it(painter, marked):
 
     healer = drawing(rgb, site.centre, half_size_of(site.xyxy))
     faint = replace(site, donor=replace(site.donor, rgb=donors.cut(rgb, site.xyxy, None).rgb))
-    assert dropped(healer, [faint]) == {('chip', checks.UNCHANGED): 4}
+    assert dropped(healer, [faint]) == {('chip', checks.UNCHANGED): 8}
 
     real = checks.thumbnail(site.donor.rgb, site.donor.centre, site.donor.half_size)
     crops = checks.training_crops(painter.donors)

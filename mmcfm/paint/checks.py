@@ -10,7 +10,7 @@ from torch import Tensor
 from mmcfm.paint.donors import Donor
 from mmcfm.paint.sampling import half_size_of, view
 from mmcfm.paint.sites import Site
-from mmcfm.paint.strings import PATTERN_SCALE, disc_pattern
+from mmcfm.paint.strings import PATTERN_SCALE, disc_pattern, strongest_run
 
 OFF_INSULATOR, UNCHANGED, COPY = FAULTS = (
     'off the insulator',
@@ -18,6 +18,7 @@ OFF_INSULATOR, UNCHANGED, COPY = FAULTS = (
     'copy of a training crop',
 )
 _MIN_REGULARITY = 0.3
+_FIRM_CONTRAST = 20.0  # grey levels
 # In grey levels, as root mean squares:
 _MIN_CHANGE = 8.0
 _MIN_DIFFERENCE = 6.0
@@ -25,20 +26,36 @@ _THUMBNAIL_WH = (16, 16)
 
 
 def on_insulator(rgb: np.ndarray, site: Site) -> bool:
-    """Whether discs repeat under the whole box, as they do not on background or behind a pylon."""
-    frame = site.string.frame
-    extent = 2 * np.abs(np.linalg.inv(frame)) @ half_size_of(site.xyxy)
-    width, height = (np.maximum(extent * (1, 0.7) + (1, 0), (2.5, 0.2)) * PATTERN_SCALE).round()
-    pattern = disc_pattern(rgb, site.centre, frame, (int(width), int(height)))
-    lags = range(PATTERN_SCALE[0] - 2, PATTERN_SCALE[0] + 3)  # perspective changes the pitch
-    return float(pattern.std()) > 2 and any(
-        _repetition(pattern, lag) - max(0.0, _repetition(pattern, lag // 2)) > _MIN_REGULARITY
-        for lag in lags
+    """Whether discs repeat on both sides of the box's centre, as they do not on background, at a
+    string's end or behind a pylon, and it lies about as deep in them as the real defect did.
+
+    The discs' edges are found anew here, since perspective bends and tapers a string.
+    """
+    frame, (pitch, width) = site.string.frame, PATTERN_SCALE.tolist()
+    length = np.linalg.norm(np.linalg.inv(frame)[0] * half_size_of(site.xyxy))
+    side = round(pitch * (max(length, 0.8) + 0.5))
+    pattern = disc_pattern(rgb, site.centre, frame, (2 * side, 2 * width))
+    depth = 0.7 * min(0.5 - abs(site.donor.across), 0.25) * width
+    return all(
+        _depth_in_discs(part) >= max(depth, 1)
+        for part in (pattern[:, : side + pitch], pattern[:, side - pitch :])
     )
 
 
-def _repetition(pattern: Tensor, lag: int) -> float:
-    return float(F.cosine_similarity(pattern[:, lag:].flatten(), pattern[:, :-lag].flatten(), 0))
+def _depth_in_discs(pattern: Tensor) -> int:
+    """The rows from the middle of a pattern to the nearer edge of its discs, if it has any."""
+    pitch, edges = int(PATTERN_SCALE[0]), torch.tanh(pattern / _FIRM_CONTRAST)
+
+    def repeats(lag: int) -> Tensor:
+        return (edges[:, lag:] * edges[:, :-lag]).mean(1)
+
+    # Perspective changes the pitch. What repeats at half of it is a finer texture.
+    lags = range(pitch - 2, pitch + 3)
+    profile = max((repeats(lag) - repeats(lag // 2).clamp(min=0) for lag in lags), key=torch.sum)
+    rows = strongest_run(F.avg_pool1d(profile[None], 3, 1, 1)[0].numpy())
+    if profile[rows].mean() < _MIN_REGULARITY * edges[rows].square().mean() + 0.005:
+        return 0
+    return min(len(pattern) // 2 - rows.start, rows.stop - len(pattern) // 2)
 
 
 def thumbnail(rgb: np.ndarray, centre: np.ndarray, half_size: np.ndarray) -> Tensor:

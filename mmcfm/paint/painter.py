@@ -16,7 +16,7 @@ from mmcfm.paint.donors import Donor
 from mmcfm.paint.sampling import centre_of, grid, grown, half_size_of, view
 from mmcfm.paint.sites import Site
 
-_TRIES = 4  # for each spot
+_TRIES = 8  # for each spot
 
 
 @dataclass

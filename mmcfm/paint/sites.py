@@ -118,15 +118,17 @@ def _sites_on(
     # donor x disc x (mirror, row, step within the disc)
     shape = len(_MIRRORS), rows, pitch
     likeness = likeness.view(len(donors), *shape[:2], discs, pitch).permute(0, 3, 1, 2, 4)
-    ease = torch.tensor(np.stack([_ease(string, donor) for donor in donors]), dtype=torch.float32)
-    merits = (likeness / _TASTE + ease[:, None, :, None, None]).masked_fill(
-        likeness < _MIN_LIKENESS, -math.inf
-    )
+    # A donor may slide towards the middle line, but hardly further out than it was.
+    own = np.array([donor.across for donor in donors])[:, None, None] * _MIRRORS[:, 1:]
+    offsets = own + (np.arange(rows) - _PLAY) / PATTERN_SCALE[1]  # donor x mirror x row
+    ease = np.stack([_ease(string, donor) for donor in donors])[..., None]
+    ease = np.where(np.abs(offsets) <= np.abs(own) + 0.05, ease, -np.inf).astype(np.float32)
+    merits = likeness / _TASTE + torch.from_numpy(ease)[:, None, :, :, None]
+    merits = merits.masked_fill(likeness < _MIN_LIKENESS, -math.inf)
     best, places = (each.numpy() for each in merits.flatten(2).max(2))
     mirror, row, step = np.unravel_index(places, shape)
     along = np.arange(discs) + (step + 0.5) / pitch - discs / 2
-    own_offsets = np.array([[donor.across] for donor in donors]) * _MIRRORS[mirror, 1]
-    across = (row - _PLAY) / PATTERN_SCALE[1] + own_offsets
+    across = offsets[np.arange(len(donors))[:, None], mirror, row]
     centres = string.centre + np.stack([along, across], -1) @ string.frame.T
     for index, donor in enumerate(donors):
         matrices = _matrices(string, donor) / donor.zoom

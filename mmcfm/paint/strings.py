@@ -63,7 +63,7 @@ def find_string(rgb: np.ndarray, xyxy: tuple[float, ...]) -> String:
         angle = angles[turn]
         angles = angle + (angles[1] - angles[0]) * np.linspace(-0.6, 0.6, 7)
 
-    rows = _strongest_run(repeats[turn, :, lag].numpy())
+    rows = strongest_run(repeats[turn, :, lag].numpy())
     by_lag = repeats[turn, rows].sum(0).numpy()
     along = np.array([math.cos(angle), math.sin(angle)])
     across = np.array([-along[1], along[0]])
@@ -96,7 +96,7 @@ def _repeats(pixels: Tensor, angles: np.ndarray) -> tuple[Tensor, Tensor]:
     return covariance * (covariance.cummin(-1).values < 0), covariance[..., 0]
 
 
-def _strongest_run(profile: np.ndarray) -> slice:
+def strongest_run(profile: np.ndarray) -> slice:
     """The run of lines whose surplus over a share of the peak adds up to the most."""
     total = np.concatenate([[0], np.cumsum(profile - 0.2 * profile.max())])
     stop = int(np.argmax(total[1:] - np.minimum.accumulate(total[:-1]))) + 1
