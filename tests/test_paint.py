@@ -226,16 +226,15 @@ def test_the_checkpoint_holds_the_roles_and_the_donors(checkpoint):
     assert ' '.join(meta['donors'][0]) == 'label rgb half_size zoom frame across pattern'
 
 
-@pytest.mark.parametrize('paste', [True, False])
-def test_training_samples_name_their_class_and_differ_only_in_the_painted_area(marked, paste):
+def test_training_samples_name_their_class_and_differ_only_in_the_painted_area(marked):
     from mmcfm.magic import DefectCrops, PasteOntoItself
 
-    dataset = DefectCrops(str(marked[0]), 'val', 40, pipeline=[PasteOntoItself(paste=paste)])
+    dataset = DefectCrops(str(marked[0]), 'val', 40, pipeline=[PasteOntoItself()])
     seen = set()
     for index in range(len(dataset)):
         condition, target = dataset[index]['inputs'].values()
         assert torch.allclose(condition[:3] * (condition[3] == 0), target * (condition[3] == 0))
-        assert paste or not condition[:3, 21:43, 21:43].any()
+        assert not torch.allclose(condition[:3], target, atol=0.01)
         shade = float(target[:, 32, 32].mean())
         seen.add((*condition[4:, 32, 32].tolist(), (shade > 0.4) - (shade < -0.9)))
     assert seen == {(0, 0, 0, 0, 0), (1, 0, 0, 0, -1), (0, 1, 0, 0, 1)}

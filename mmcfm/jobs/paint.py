@@ -83,7 +83,6 @@ def painter_of(
         [Donor(**fields) for fields in model.meta['donors']],
         {name: known.index(name) + 1 for name in names},
         side=model.side,
-        paste=getattr(model.task, 'paste', True),
         **counts,
     )
 

@@ -106,12 +106,11 @@ def _healthy(
 @TRANSFORMS.register_module()
 class PasteOntoItself(BaseTransform):
     """Restore a patch whose box was recoloured, bent at its rim and pasted back, as a guest from
-    another photo would be. With `paste=False` the box is blank, and only its class tells what
-    belongs there. Reads what `DefectCrops` gives.
+    another photo would be. Reads what `DefectCrops` gives.
     """
 
-    def __init__(self, side: int = 64, paste: bool = True) -> None:
-        self.side, self.paste = side, paste
+    def __init__(self, side: int = 64) -> None:
+        self.side = side
 
     def transform(self, results: dict) -> dict:
         patch, rng, size_wh = results['patch'], results['rng'], (self.side, self.side)
@@ -130,7 +129,7 @@ class PasteOntoItself(BaseTransform):
         guest = guest.lerp(
             _recoloured(guest, rng), 0.6 * (1.2 - canvas.reach_of(guest)).mul(5).clamp(0, 1)
         )
-        pasted = canvas.paste(target, guest if self.paste else None)
+        pasted = canvas.paste(target, guest)
         return pack(
             canvas.condition(pasted, results['class_number']),
             target / 127.5 - 1,

@@ -38,16 +38,10 @@ def wobble(size_wh: tuple[int, int], amount: float, rng: np.random.Generator) ->
     return F.interpolate(coarse, size_wh[::-1], mode='bicubic')[0].permute(1, 2, 0)
 
 
-def paste(host: Tensor, guest: Tensor | None) -> Tensor:
-    """Lay the guest's box on the host, with the colours around the two made alike.
-
-    Without a guest the box goes grey.
-    """
-    if guest is None:
-        guest = torch.full_like(host, 127.5)
-    else:
-        guest = colours.match(guest, host, reach_of(host) > 1)
-        guest = (guest + _shading(host - guest)).clamp(0, 255)
+def paste(host: Tensor, guest: Tensor) -> Tensor:
+    """Lay the guest's box on the host, with the colours around the two made alike."""
+    guest = colours.match(guest, host, reach_of(host) > 1)
+    guest = (guest + _shading(host - guest)).clamp(0, 255)
     rounded = WINDOW_REACH * (grid((host.shape[2], host.shape[1])) ** 4).sum(-1) ** 0.25
     return host.lerp(guest, _fade(rounded, 0.95, _PASTED_REACH))
 

@@ -35,7 +35,6 @@ class Painter:
     donors: list[Donor]
     class_numbers: dict[str, int]  # of the classes to paint
     side: int = 64
-    paste: bool = True
     defects: int = 3
     healthy: int = 2
 
@@ -108,7 +107,7 @@ class Painter:
             size_wh,
             points=grid(size_wh) + canvas.wobble(size_wh, 0.05, rng),
         )
-        pasted = canvas.paste(host, guest if self.paste else None)
+        pasted = canvas.paste(host, guest)
         small = F.interpolate(pasted[None], self.side, mode='bilinear', antialias=True)[0]
         number = 0 if donor.label is None else self.class_numbers[donor.label]
         condition = canvas.condition(small, number)[None]

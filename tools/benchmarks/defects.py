@@ -16,12 +16,8 @@ from mmcfm.data.roles import share_inside
 from mmcfm.jobs import batch, configs, paint
 
 CONFIGS = Path(__file__).with_name('configs')
-PAINTERS = {
-    'painted': 'cfm-gan_defects',
-    'no-healthy': CONFIGS / 'paint_no_healthy.py',
-    'from-scratch': CONFIGS / 'paint_from_scratch.py',
-}
-ARMS = ('none', 'copy-paste', 'no-gan', *PAINTERS)
+PAINTER = 'cfm-gan_defects'
+ARMS = ('none', 'copy-paste', 'no-gan', 'painted')
 THRESHOLD = 0.3  # the score at which a detection counts as an alarm
 
 
@@ -44,12 +40,11 @@ class Study:
     def few(self) -> Path:
         return self.root / 'few'
 
-    def painter(self, arm: str) -> Path:
+    def painter(self) -> Path:
         """One checkpoint serves every seed."""
-        arm = arm if arm == 'from-scratch' else 'painted'
-        folder, epochs = self.root / f'gan_{arm}', configs.load(PAINTERS[arm]).train_cfg.max_epochs
+        folder, epochs = self.root / 'gan_painted', configs.load(PAINTER).train_cfg.max_epochs
         if not (folder / f'epoch_{epochs}.pth').exists():
-            mmcfm('train', PAINTERS[arm], '--data', self.few, '--work-dir', folder, '--resume')
+            mmcfm('train', PAINTER, '--data', self.few, '--work-dir', folder, '--resume')
         return folder / f'epoch_{epochs}.pth'
 
     def images(self, arm: str, seed: int) -> Path:
@@ -57,7 +52,7 @@ class Study:
         out = self.root / f'images_{arm}_seed{seed}'
         if (out / 'annotations.json').exists():
             return out
-        dataset, cfg = batch.read(self.few, 'train'), configs.load(PAINTERS['painted'])
+        dataset, cfg = batch.read(self.few, 'train'), configs.load(PAINTER)
         copies = paint.copy_count(None, dataset)
         if arm == 'copy-paste':
             per_image = cfg.painting.defects
@@ -67,13 +62,13 @@ class Study:
         elif arm == 'no-gan':
             from mmcfm.magic import trained
 
-            checkpoint = self.painter(arm)
+            checkpoint = self.painter()
             painter = paint.painter_of(trained.load(cfg, checkpoint), cfg.painting, (), checkpoint)
             painter = replace(painter, generate=unchanged)
             job = paint.Job(painter, [few_defects.CARRIER], copies, seed, out / 'images')
             batch.finish(out, self.few, dataset.classes, *paint.run(job, dataset.photos, 1), '')
         else:
-            model = '--config', PAINTERS[arm], '--checkpoint', self.painter(arm)
+            model = '--config', PAINTER, '--checkpoint', self.painter()
             mmcfm('augment', self.few, '--out', out, *model, '--seed', seed)
         return out
 
@@ -111,7 +106,7 @@ class Study:
         """
         out = self.root / 'images_held_out'
         if not (out / 'annotations.json').exists():
-            model = '--config', PAINTERS['painted'], '--checkpoint', self.painter('painted')
+            model = '--config', PAINTER, '--checkpoint', self.painter()
             mmcfm('augment', self.few, '--split', 'test', '--out', out, *model, '--copies', 1)
         files = dict(brushed=out / 'annotations.json', held_out=self.few / 'test.json')
         brushed, plain = (json.loads(file.read_text()) for file in files.values())
