@@ -32,7 +32,7 @@ def on_insulator(rgb: np.ndarray, site: Site) -> bool:
     The discs' edges are found anew here, since perspective bends and tapers a string.
     """
     frame, (pitch, width) = site.string.frame, PATTERN_SCALE.tolist()
-    length = np.linalg.norm(np.linalg.inv(frame)[0] * half_size_of(site.xyxy))
+    length = float(np.linalg.norm(np.linalg.inv(frame)[0] * half_size_of(site.xyxy)))
     side = round(pitch * (max(length, 0.8) + 0.5))
     pattern = disc_pattern(rgb, site.centre, frame, (2 * side, 2 * width))
     depth = 0.7 * min(0.5 - abs(site.donor.across), 0.25) * width
