@@ -218,7 +218,7 @@ def test_boxes_follow_their_pixels_into_a_tile(tmp_path_factory, width, height, 
     Image.fromarray(rgb).save(path)
     box = np.array([[x, y, x + 10, y + 10]])
     tile = LoadTile(64, random=True)(dict(img_path=path, carrier_boxes=box, other_boxes=box))
-    mask, white = box_mask((64, 64), tile['carrier_boxes']), tile['img'][..., 0] > 0
+    mask, white = box_mask((64, 64), tile['carrier_boxes']), tile['img'][..., 0] == 255
     assert mask.any() and np.array_equal(mask, white)
 
 

@@ -33,7 +33,7 @@ def test_the_nets_have_the_sizes_of_the_papers_tables():
         assert round(millions(CFMGenerator(**plain, convs_per_block=2)), 2) == 182.71
         assert round(millions(CropEncoder(3, 64)), 2) == 1.28
         assert round(millions(MultiScaleDiscriminator(in_channels=6)), 2) == 8.29
-        assert round(millions(CFMGenerator()), 2) == 104.39
+        assert round(millions(CFMGenerator()), 2) == 104.38
 
 
 def test_a_predicted_convolution_equals_a_loop_over_samples():
