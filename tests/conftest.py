@@ -106,7 +106,8 @@ def two_ranks(tmp_path):
         torchrun = ['-m', 'torch.distributed.run', '--nproc-per-node=2', '--rdzv-backend=c10d']
         local = ['--rdzv-endpoint=127.0.0.1:0', '--local-addr=127.0.0.1']
         command = [sys.executable, *torchrun, *local, script, config, *flags]
-        subprocess.run(command, check=True, timeout=300)
+        ended = subprocess.run(command, timeout=300, capture_output=True, text=True)
+        assert ended.returncode == 0, ended.stderr
         return [torch.load(tmp_path / f'rank{rank}.pt') for rank in (0, 1)]
 
     return run

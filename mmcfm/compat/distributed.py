@@ -1,4 +1,4 @@
-"""Several processes on a machine without an accelerator."""
+"""Joining a group of processes on a machine without an accelerator, and leaving any group."""
 
 import torch.distributed
 from mmengine import Config
@@ -13,3 +13,10 @@ def join_on_cpu(cfg: Config) -> None:
             broadcast_buffers=False, find_unused_parameters=cfg.get('find_unused_parameters', False)
         )
         cfg.model_wrapper_cfg = dict(cfg.get('model_wrapper_cfg') or default, device_ids=None)
+
+
+def leave() -> None:
+    """The hosts' scripts just exit, which can cut off a rank that is still in its last exchange."""
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        torch.distributed.barrier()
+        torch.distributed.destroy_process_group()

@@ -92,10 +92,12 @@ def _run_host(tool: str, cfg: 'Config', flags: Sequence[str]) -> None:
             from mmcfm.compat.cpu_amp import allow_amp_on_cpu
 
             allow_amp_on_cpu()
-        if args.launcher == 'pytorch':
-            from mmcfm.compat.distributed import join_on_cpu
+        from mmcfm.compat import distributed
 
-            join_on_cpu(cfg)
+        if args.launcher == 'pytorch':
+            distributed.join_on_cpu(cfg)
         script.main()
+        if args.launcher != 'none':
+            distributed.leave()
     finally:
         sys.argv = argv
