@@ -175,6 +175,31 @@ def test_each_check_drops_its_fault_and_counts_it(painter, marked):
     assert checks.fault_in(0 * real, real.flip(0), crops) is None
 
 
+def test_a_healthy_spot_that_lost_its_disc_is_taken_back(painter):
+    rgb, boxes = string_photo(5, glaze=(110, 50, 60))
+    healthy = replace(painter, defects=0, healthy=1)
+    assert paint(healthy, rgb, boxes).healthy
+
+    def erase(condition, _):
+        return condition[:, :3].lerp(torch.zeros(()), condition[:, 3:4])
+
+    painting = paint(replace(healthy, generate=erase), rgb, boxes)
+    assert np.array_equal(painting.rgb, rgb) and painting.dropped[None, checks.DISCS_CHANGED]
+
+
+def test_a_defect_from_a_like_glaze_is_preferred(tmp_path):
+    glazes = (150, 60, 40), (200, 205, 215)
+    photos = write_photos(tmp_path, [string_photo(5, mark='burn', glaze=each) for each in glazes])
+    bank = donors.collect(photos, ['insulator'], ['burn'])
+    for glaze in glazes:
+        (rgb, (box,)), rng = string_photo(5, glaze=glaze, seed=1), np.random.default_rng(0)
+        places = sites.find_sites(rgb, [box.xyxy], bank, rng)
+        reds = [
+            sites.draw(places, 'burn', [], rng).donor.rgb[..., 2].max() < 200 for _ in range(40)
+        ]
+        assert np.mean(reds) == pytest.approx(glaze == glazes[0], abs=0.25)
+
+
 def test_glaze_and_background_are_matched_apart_and_a_chip_stays_white():
     def image(glaze, background):
         return torch.tensor([glaze] * 20 + [background] * 20).T[:, None].repeat(1, 40, 1).float()

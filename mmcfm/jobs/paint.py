@@ -23,7 +23,7 @@ _MOST_COPIES = 16  # by default
 _EXPLANATION = (
     'Each defect starts from a real one, lined up with the discs of its new insulator and blended '
     'in by the generator. Healthy spots are repainted the same way and get no box, so that a '
-    'detector cannot go by brush marks. A defect that failed a check was taken back, and another '
+    'detector cannot go by brush marks. A spot that failed a check was taken back, and another '
     'was tried. No other pixel differs from the source photo.'
 )
 
@@ -34,7 +34,7 @@ class Outcome:
     photo: Photo | None  # None if nothing could be painted
     defects: list[Box]
     healthy: list[tuple[float, ...]]
-    dropped: Counter[tuple[str, str]]
+    dropped: Counter[tuple[str | None, str]]
 
 
 @dataclass(frozen=True)
@@ -125,8 +125,8 @@ def run(job: Job, photos: list[Photo], workers: int) -> tuple[report.Page, list[
     ]
     with_healthy = sum(bool(outcome.healthy) for outcome in outcomes)
     counts.append(
-        dict.fromkeys(counts[0], '-')
-        | {'class': '(healthy spots)', 'images': with_healthy, 'painted': len(healthy)}
+        {'class': '(healthy spots)', 'images': with_healthy, 'painted': len(healthy)}
+        | {f'dropped: {fault}': dropped[None, fault] for fault in checks.FAULTS}
     )
     page = report.Page(
         subject='Painted defects',

@@ -1,6 +1,7 @@
 """What the painter learns from: real defects and healthy spots, badly pasted onto themselves."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 
 import numpy as np
 import torch
@@ -53,7 +54,7 @@ class DefectCrops(BaseDataset):
         defects = roles.find_defects(train, carriers, self.defects)
         require_count('the number of defect classes', len(defects), 1, 2**canvas.CLASS_BITS - 1)
         bank = donors.collect(train.photos, carriers, defects)
-        self._metainfo.update(carriers=carriers, defects=defects, donors=[*map(vars, bank)])
+        self._metainfo.update(carriers=carriers, defects=defects, donors=[*map(asdict, bank)])
         photos = read_split(self.data_root, self.split).photos if self.test_mode else train.photos
         spots = min(_SPOTS, self.samples)
         patches = [*_real(photos, defects), *_healthy(photos, carriers, bank, spots)]

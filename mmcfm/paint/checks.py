@@ -12,12 +12,14 @@ from mmcfm.paint.sampling import half_size_of, view
 from mmcfm.paint.sites import Site
 from mmcfm.paint.strings import PATTERN_SCALE, disc_pattern, strongest_run
 
-OFF_INSULATOR, UNCHANGED, COPY = FAULTS = (
+OFF_INSULATOR, UNCHANGED, COPY, DISCS_CHANGED = FAULTS = (
     'off the insulator',
     'nothing changed',
     'copy of a training crop',
+    'healthy discs changed',
 )
 _MIN_REGULARITY = 0.3
+_MIN_CORRELATION = 0.5
 _FIRM_CONTRAST = 20.0  # grey levels
 # In grey levels, as root mean squares:
 _MIN_CHANGE = 8.0
@@ -78,3 +80,9 @@ def fault_in(before: Tensor, after: Tensor, crops: Tensor) -> str | None:
     if (after - crops).square().mean((1, 2, 3)).min().sqrt() < _MIN_DIFFERENCE:
         return COPY
     return None
+
+
+def fault_in_healthy(before: Tensor, after: Tensor) -> str | None:
+    """A healthy spot gets no box, so it must not come out with a disc lost or out of step."""
+    shapes = [(each - each.mean((1, 2), keepdim=True)).flatten() for each in (before, after)]
+    return DISCS_CHANGED if F.cosine_similarity(*shapes, 0) < _MIN_CORRELATION else None

@@ -1,5 +1,6 @@
 """The real defects that painting starts from, each with a healthy spot of the same string."""
 
+import functools
 from collections import Counter
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ import numpy as np
 from mmcfm.data import images, roles
 from mmcfm.data.records import Photo
 from mmcfm.errors import UserError
-from mmcfm.paint.sampling import centre_of, grown, half_size_of, view
+from mmcfm.paint.sampling import centre_of, grid, grown, half_size_of, view
 from mmcfm.paint.strings import String, disc_pattern, find_string
 
 PATTERN_WH = (50, 30)
@@ -38,6 +39,13 @@ class Donor(Patch):
     frame: np.ndarray  # the string's, in the photo's pixels
     across: float  # from the string's middle line to the box's centre, in string widths
     pattern: np.ndarray  # the discs around it, to line it up with others
+
+    @functools.cached_property
+    def glaze(self) -> np.ndarray:
+        """The mean colour near the string's middle line."""
+        offsets = grid(self.rgb.shape[:2]).numpy() * self.centre / self.zoom
+        across = self.across + offsets @ np.linalg.inv(self.frame)[1]
+        return np.average(self.rgb.reshape(-1, 3), 0, (1 / (1 + (4 * across) ** 4)).ravel())
 
 
 def cut(rgb: np.ndarray, xyxy: tuple[float, ...], label: str | None) -> Patch:

@@ -24,7 +24,7 @@ class Painting:
     rgb: np.ndarray
     defects: list[Box] = field(default_factory=list)
     healthy: list[tuple[float, ...]] = field(default_factory=list)
-    dropped: Counter[tuple[str, str]] = field(default_factory=Counter)  # by class and fault
+    dropped: Counter[tuple[str | None, str]] = field(default_factory=Counter)  # by class and fault
 
 
 @dataclass
@@ -69,8 +69,7 @@ class Painter:
                     else:
                         painting.defects.append(Box(label, site.xyxy, dict(painted=True)))
                     break
-                if label is not None:
-                    painting.dropped[label, fault] += 1
+                painting.dropped[label, fault] += 1
         return painting
 
     def _paint_site(self, rgb: np.ndarray, site: Site, rng: np.random.Generator) -> str | None:
@@ -83,13 +82,16 @@ class Painter:
         xs, ys = (np.arange(bounds[axis], bounds[axis + 2]) for axis in (0, 1))
         before = rgb[np.ix_(ys.clip(0, limit[1] - 1), xs.clip(0, limit[0] - 1))]
         after = self._brush(before, site, bounds, rng)
-        if site.donor.label is not None:
-            old, new = (
-                checks.thumbnail(window, centre_of(box) - bounds[:2], half_size_of(box))
-                for window in (before, after)
-            )
-            if fault := checks.fault_in(old, new, self._training_crops):
-                return fault
+        old, new = (
+            checks.thumbnail(window, centre_of(box) - bounds[:2], half_size_of(box))
+            for window in (before, after)
+        )
+        if site.donor.label is None:
+            fault = checks.fault_in_healthy(old, new)
+        else:
+            fault = checks.fault_in(old, new, self._training_crops)
+        if fault:
+            return fault
         rows, columns = (ys >= 0) & (ys < limit[1]), (xs >= 0) & (xs < limit[0])
         rgb[np.ix_(ys[rows], xs[columns])] = after[np.ix_(rows, columns)]
         return None

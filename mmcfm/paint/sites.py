@@ -79,8 +79,9 @@ def _matrices(string: String, donor: Donor) -> np.ndarray:
 
 
 def _ease(string: String, donor: Donor) -> np.ndarray:
-    """Log odds that favour little stretch, little zoom, and turns near a multiple of 90 degrees,
-    which keep a box as tight as it was drawn.
+    """Log odds that favour little stretch, little zoom, turns near a multiple of 90 degrees,
+    which keep a box as tight as it was drawn, and a like glaze: a white chip in a white disc would
+    be recoloured with it.
     """
     along, across = np.log(
         np.linalg.norm(string.frame, axis=0) / np.linalg.norm(donor.frame, axis=0)
@@ -90,7 +91,8 @@ def _ease(string: String, donor: Donor) -> np.ndarray:
     (x, y), (u, v) = string.frame[:, 0], donor.frame[:, 0]
     turn = math.atan2(y, x) - _MIRRORS.prod(1) * math.atan2(v, u)
     off_square = np.degrees((turn + math.pi / 4) % (math.pi / 2) - math.pi / 4)
-    return -((off_square / 12) ** 2 + ((along - across) / 0.3) ** 2 + (across / 0.6) ** 2) / 2
+    strain = ((along - across) / 0.3) ** 2 + (across / 0.6) ** 2
+    return -((off_square / 12) ** 2 + strain + (math.dist(string.glaze, donor.glaze) / 50) ** 2) / 2
 
 
 def _shortlist(string: String, donors: Sequence[Donor], rng: np.random.Generator) -> list[Donor]:

@@ -26,6 +26,7 @@ class String:
     frame: np.ndarray  # columns: one pitch along the string, and its whole width across it
     discs: float  # the pitches that fit in the box
     regularity: float  # the correlation between the string and itself one disc further on
+    glaze: np.ndarray  # the mean colour near its middle line
 
 
 def disc_pattern(
@@ -69,11 +70,15 @@ def find_string(rgb: np.ndarray, xyxy: tuple[float, ...]) -> String:
     across = np.array([-along[1], along[0]])
     pitch = _peak(by_lag, lag) / scale
     width = 2 * (rows.stop - rows.start) / scale
+    centre = centre_of(xyxy) + across * (rows.start + rows.stop - len(power[turn])) / scale
+    frame = np.stack([along * pitch, across * width], axis=1)
+    discs = float(2 * (half / np.maximum(np.abs(along), 1e-6)).min() / pitch)
     return String(
-        centre=centre_of(xyxy) + across * (rows.start + rows.stop - len(power[turn])) / scale,
-        frame=np.stack([along * pitch, across * width], axis=1),
-        discs=float(2 * (half / np.maximum(np.abs(along), 1e-6)).min() / pitch),
+        centre,
+        frame,
+        discs,
         regularity=float(by_lag[lag] / (power[turn, rows].sum() + 1e-6)),
+        glaze=view(rgb, centre, frame * (0.4 * discs, 0.25), (32, 8)).mean((1, 2)).numpy(),
     )
 
 

@@ -16,7 +16,8 @@ from PIL import Image
 from mmcfm.data import coco, images, output, source
 
 TOOLS = Path(__file__).parents[1]
-SHRINK, TILE, WIDTH, EPOCHS = 4, 128, 16, 3
+TILE, WIDTH, EPOCHS = 128, 16, 3
+FIT_TILE, FIT_EPOCHS = 256, 120
 ROWS = {
     'pix2pix': 'pix2pix_512',
     'A: plain GAN': 'cfm-gan_512_a',
@@ -28,30 +29,38 @@ ROWS = {
 COLUMNS = ('PSNR', 'SSIM', 'SD', 'PSNR_in_box', 'SSIM_in_box', 'SD_in_box', 'images_per_second')
 
 
-def write_shrunk(data: Path, out: Path) -> None:
-    """So that a small tile shows as much of an insulator as a 512 px one does."""
+def shrunk_for(tile: int, data: Path, work_dirs: Path) -> Path:
+    """A copy in which a tile of this side shows as much of an insulator as a 512 px one does."""
+    out, factor = work_dirs / f'shrunk_{tile}', 512 // tile
+    if (out / 'test.json').exists():
+        return out
     for split in ('train', 'val', 'test'):
         dataset, photos = source.check(source.read(data / f'{split}.json')), []
         for photo in dataset.photos:
-            small = Image.fromarray(images.read_rgb(photo.path)).reduce(SHRINK)
+            small = Image.fromarray(images.read_rgb(photo.path)).reduce(factor)
             output.write_bytes(out / 'images' / photo.name, images.encode_jpeg(np.asarray(small)))
-            boxes = [replace(box, xyxy=tuple(np.divide(box.xyxy, SHRINK))) for box in photo.boxes]
+            boxes = [replace(box, xyxy=tuple(np.divide(box.xyxy, factor))) for box in photo.boxes]
             photos.append(replace(photo, boxes=boxes, size_wh=small.size))
         output.write_json(out / f'{split}.json', coco.document(dataset.classes, photos))
+    return out
+
+
+def budget(tile: int, epochs: int) -> dict[str, object]:
+    options: dict[str, object] = {
+        f'{split}_dataloader.dataset.pipeline.0.side': tile for split in ('train', 'val', 'test')
+    }
+    return options | {
+        'train_cfg.max_epochs': epochs,
+        'param_scheduler.begin': epochs // 2,
+        'param_scheduler.end': epochs + 1,
+        'train_dataloader.num_workers': 0,
+        'train_dataloader.persistent_workers': False,
+    }
 
 
 def narrow(config: str) -> dict[str, object]:
     """The same widths, tiles, epochs and optimiser for every row."""
-    options: dict[str, object] = {
-        f'{split}_dataloader.dataset.pipeline.0.side': TILE for split in ('train', 'val', 'test')
-    }
-    options |= {
-        'train_cfg.max_epochs': EPOCHS,
-        'param_scheduler.begin': EPOCHS // 2,
-        'param_scheduler.end': EPOCHS + 1,
-        'train_dataloader.num_workers': 0,
-        'train_dataloader.persistent_workers': False,
-    }
+    options = budget(TILE, EPOCHS)
     if config.startswith('pix2pix'):
         return options | {
             'model.generator.base_channels': WIDTH,
@@ -77,9 +86,7 @@ def run(tool: str, arguments: list, data: Path, folder: Path, options: dict[str,
 
 
 def ablations(data: Path, work_dirs: Path, configs: list[str], test: bool) -> None:
-    shrunk = work_dirs / 'shrunk'
-    if not (shrunk / 'test.json').exists():
-        write_shrunk(data, shrunk)
+    shrunk = shrunk_for(TILE, data, work_dirs)
     print(f'| Model | {" | ".join(COLUMNS)} |\n|---|{"--:|" * len(COLUMNS)}')
     for name, config in ROWS.items():
         if config not in configs:
@@ -99,17 +106,17 @@ def ablations(data: Path, work_dirs: Path, configs: list[str], test: bool) -> No
 
 def fit(data: Path, work_dirs: Path) -> None:
     """Train on four fixed tiles and validate on the same four. The scores are in the log."""
-    options = {
+    options = budget(FIT_TILE, FIT_EPOCHS) | {
         'train_dataloader.dataset.pipeline.0.random': False,
         'train_dataloader.dataset.indices': '[0,150,300,450]',
         'val_dataloader.dataset.indices': '[0,150,300,450]',
         'val_dataloader.dataset.split': 'train',
-        'train_cfg.max_epochs': 24,
-        'train_cfg.val_interval': 4,
-        'default_hooks.checkpoint.interval': 12,
+        'optim_wrapper.generator.optimizer.fused': True,
+        'default_hooks.checkpoint.interval': 30,
         'default_hooks.checkpoint.max_keep_ckpts': 1,
     }
-    run('train', ['cfm-gan_512', '--resume'], data, work_dirs / 'fit', options)
+    shrunk = shrunk_for(FIT_TILE, data, work_dirs)
+    run('train', ['cfm-gan_512', '--resume'], shrunk, work_dirs / 'fit', options)
 
 
 if __name__ == '__main__':
