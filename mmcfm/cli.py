@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import json
 import logging
 import sys
 from collections.abc import Callable, Sequence
@@ -25,7 +26,7 @@ def _options(args: Args, *keys: str) -> dict:
 
 
 def _augment(args: Args) -> None:
-    """Write weathered copies of a dataset's photos, or what a trained CFM-GAN makes of them."""
+    """Write weathered copies of a dataset's photos, or what a trained GAN makes of them."""
     from mmcfm.jobs.batch import print_summary
 
     options = _options(args, 'split', 'seed', 'workers')
@@ -71,6 +72,18 @@ def _robustness(args: Args) -> None:
         args.config, args.checkpoint, out, data=args.data, split=args.split, quick=args.quick
     )
     print_summary(scores, out)
+
+
+def _evaluate(args: Args) -> None:
+    """Score generated images against real ones: PSNR, SSIM, sharpness difference, IS, FID, KID."""
+    from mmcfm.jobs.evaluate import evaluate, print_summary
+
+    options = _options(args, 'network', 'weights', 'luma', 'border')
+    result = evaluate(args.generated, args.reference, **options)
+    if args.json:
+        print(json.dumps(result))
+    else:
+        print_summary(result)
 
 
 def _demo(args: Args) -> None:
@@ -135,13 +148,13 @@ def _parser() -> argparse.ArgumentParser:
         dest='weathers',
         nargs='+',
         metavar='NAME',
-        help='one image a photo for each (default: fog snow)',
+        help='fog, snow, rain, dusk or model files: one image each (default: fog snow)',
     )
     add('--strength', type=float, metavar='S', help='0 to 1 (default: drawn for each image)')
     add(
         '--split', choices=['train', 'val', 'test', 'all'], help='default: train, if SRC has splits'
     )
-    add('--config', metavar='C', help='a CFM-GAN config, to run in place of weather')
+    add('--config', metavar='C', help='a CFM-GAN or HICT config, to run in place of --weather')
     add('--checkpoint', type=Path, metavar='W', help='its trained weights')
     add('--copies', type=int, metavar='N', help='painted images a photo (default: by dataset size)')
     add('--workers', type=int, metavar='N', help='default: one for each core')
@@ -153,13 +166,26 @@ def _parser() -> argparse.ArgumentParser:
         action='extend',
         default=[],
         metavar='DIR',
-        help='`augment` outputs to train on as well; for a weather config, more clear photos',
+        help='`augment` outputs to train on as well; for a weather or DASR config, more photos',
     )
     command(_test)
     add = command(_robustness)
     add('--split', choices=['val', 'test'], default='val', help='default: val')
     add('--quick', action='store_true', help='one severity a photo, in turn, in place of all five')
     add('--out', type=Path, metavar='FILE', help='default: work_dirs/CONFIG/robustness.json')
+    add = command(_evaluate)
+    for name in ('generated', 'reference'):
+        add(name, type=Path, metavar=name.upper(), help='a folder of images, or one image')
+    add('--network', metavar='NAME', help='inception (default), alexnet, a timm model, or none')
+    add(
+        '--weights',
+        type=Path,
+        metavar='FILE',
+        help="that network's weights, in place of a download",
+    )
+    add('--luma', action='store_true', help='pixel scores on the Y channel, not on RGB')
+    add('--border', type=int, metavar='N', help='pixels to leave out on each side (default: 0)')
+    add('--json', action='store_true', help='print one JSON object')
     add = command(_demo)
     add('--out', type=Path, default=Path('mmcfm-demo'), metavar='DIR', help='default: mmcfm-demo')
     command(_doctor)

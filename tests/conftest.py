@@ -16,6 +16,19 @@ settings.register_profile('quick', max_examples=30, deadline=None, derandomize=T
 settings.load_profile('quick')
 
 
+@pytest.fixture(autouse=True)
+def offline(monkeypatch, tmp_path_factory):
+    """No test downloads weights, or finds them in a cache."""
+
+    def refuse(*_, **__):
+        raise OSError('no network')
+
+    monkeypatch.setenv('TORCH_HOME', str(tmp_path_factory.getbasetemp() / 'torch'))
+    monkeypatch.setattr('torch.hub.download_url_to_file', refuse)
+    monkeypatch.setattr('huggingface_hub.try_to_load_from_cache', lambda *_: None)
+    monkeypatch.setattr('huggingface_hub.get_hf_file_metadata', refuse)
+
+
 @pytest.fixture(scope='session')
 def scene():
     return scenes.draw(np.random.default_rng(0))[0]

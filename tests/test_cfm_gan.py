@@ -352,10 +352,10 @@ def test_augment_refuses_what_does_not_go_together(prepared, trained, tmp_path, 
     assert 'does not fit' in refused('--config', 'cfm-gan_defects', *repaint[2:])
     ablated = tmp_path / 'ablated.py'
     ablated.write_text(f'_base_ = {repaint[1]!r}\nmodel = dict(generator=dict(rollouts=0))')
-    assert 'which has no generator.' in refused('--config', ablated, *repaint[2:])
+    assert 'which has no global_net.noise_scale' in refused('--config', ablated, *repaint[2:])
     torch.save(torch.zeros(1), tmp_path / 'tensor.pth')
     assert 'is no checkpoint' in refused(*repaint[:3], tmp_path / 'tensor.pth')
-    assert 'takes a CFM-GAN config' in refused('--config', 'field_fog', *repaint[2:])
+    assert 'takes a CFM-GAN or HICT config' in refused('--config', 'field_fog', *repaint[2:])
     assert 'paints defects' in refused(*repaint, '--copies', 2)
     assert 'has no boxes' in refused(*repaint, src=prepared / 'images')
     assert not (tmp_path / 'out').exists()

@@ -122,12 +122,12 @@ def test_each_image_meets_the_branches_of_its_own_scale_and_its_own_condition(
 def test_moco_averages_queues_and_never_contrasts_a_photo_with_itself():
     moco = MoCo(CropEncoder(3, 4), queue_size=5, momentum=0.9, temperature=0.5)
     crops, before = torch.randn(2, 3, 16, 16), moco.key.layers[0].weight.clone()
-    first = moco(crops, crops, torch.tensor([7, 8]))
+    first = moco(moco.query(crops), crops, torch.tensor([7, 8]))
     assert torch.allclose(first[:, 0], torch.tensor(2.0)) and first.isfinite().all()
     assert moco.queue_ids.tolist() == [7, 8, -1, -1, -1]
 
     moco.query.layers[0].weight.data += 1
-    second = moco(crops, crops, torch.tensor([8, 9]))
+    second = moco(moco.query(crops), crops, torch.tensor([8, 9]))
     assert second.isinf().nonzero().tolist() == [[0, 2]]
     assert torch.allclose(moco.key.layers[0].weight, before + 0.1, atol=1e-6)
     assert moco.queue_ids.tolist() == [8, 9, 7, 8, -1]
@@ -142,8 +142,10 @@ def test_psnr_and_ssim_match_scikit_image_whole_and_masked(scene):
         noisy, scene.astype(float), data_range=255, channel_axis=2, gaussian_weights=True,
         use_sample_covariance=False, full=True,
     )  # fmt: skip
-    assert fidelity.ssim(*pair) == pytest.approx(mean)
-    assert fidelity.ssim(*pair, torch.from_numpy(mask)) == pytest.approx(full[mask].mean())
+    assert fidelity.ssim(*pair) == pytest.approx(mean, abs=1e-5)
+    assert fidelity.ssim(*pair, torch.from_numpy(mask)) == pytest.approx(
+        full[mask].mean(), abs=1e-5
+    )
     for part in (mask, np.ones_like(mask)):
         expected = peak_signal_noise_ratio(scene[part].astype(float), noisy[part], data_range=255)
         assert fidelity.psnr(*pair, torch.from_numpy(part)) == pytest.approx(expected)

@@ -15,6 +15,7 @@ from mmengine.optim import OptimWrapper, OptimWrapperDict, build_optim_wrapper
 from mmcfm import weather
 from mmcfm.cli import main
 from mmcfm.compat import checkpoints
+from mmcfm.data import images, scenes
 from mmcfm.jobs import configs
 from mmcfm.nn.image_pool import ImagePool
 
@@ -136,7 +137,7 @@ def test_frozen_parts_and_eval_mode_stay_as_they_were():
     assert not model.training
 
 
-@pytest.mark.parametrize('name', ['field_fog', 'field_snow'])
+@pytest.mark.parametrize('name', ['field_fog', 'field_snow', 'field_own'])
 def test_every_field_parameter_learns_from_the_configs_optimisers(name):
     model = build(name, narrow=False)
     before = copy.deepcopy(dict(model.named_parameters()))
@@ -209,6 +210,27 @@ def test_the_stock_tools_train_resume_and_test(prepared, tmp_path, refusal, name
     assert len(list(tmp_path.glob('test/*/samples_*.jpg'))) == 1
     other = name.replace('snow', 'fog'), tmp_path / 'epoch_2.pth'
     assert 'does not fit' in refusal('test', *other, *flags(prepared, tmp_path / 'no', **options))
+
+
+def test_a_users_own_weather_is_learnt_and_ready_to_use(prepared, tmp_path, scene):
+    (target := tmp_path / 'red dust').mkdir()
+    for seed in range(6):
+        dusty = 0.4 * scenes.draw(np.random.default_rng(50 + seed))[0] + (130, 70, 30)
+        (target / f'{seed}.jpg').write_bytes(images.encode_jpeg(dusty.astype(np.uint8)))
+    folders = '--data', prepared, '--target', target, '--work-dir', tmp_path
+    options = 'train_cfg.max_epochs=1', 'train_dataloader.batch_size=2'
+    options += ('train_dataloader.dataset.samples=160',)
+    main(['train', 'field_own', *map(str, folders), '--cfg-options', *options])
+
+    file = str(tmp_path / 'red dust.safetensors')
+    red, _, blue = (weather.apply(scene, file, 0.7, 0).astype(float) - scene).mean((0, 1))
+    assert red - blue > 40
+    main(['augment', str(prepared), '--out', str(tmp_path / 'out'), '--weather', file, 'rain'])
+    assert len(list(tmp_path.glob('out/images/*_red dust.jpg'))) == 7
+    from mmcfm.det import RandomWeather
+
+    bgr = RandomWeather(file, prob=1, strength=0.7)(dict(img=scene[..., ::-1].copy()))['img']
+    assert bgr[..., 2].mean() - bgr[..., 0].mean() > 30
 
 
 def test_two_processes_end_with_equal_weights_that_export(prepared, tmp_path, scene, two_ranks):

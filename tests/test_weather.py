@@ -11,9 +11,11 @@ from hypothesis import strategies as st
 from mmcfm import weather
 from mmcfm.errors import UserError
 from mmcfm.nn.field_generator import FieldGenerator, enlarge
+from mmcfm.nn.formulas import FORMULAS, luma
 from mmcfm.weather.render import _Enlarged
 
 both = pytest.mark.parametrize('name', ['fog', 'snow'])
+every = pytest.mark.parametrize('name', weather.shipped())
 sides = st.integers(1, 300)
 
 
@@ -23,11 +25,11 @@ def difference(a, b):
 
 def test_shipped_models_are_small():
     files = list(Path(weather.__file__).parent.glob('models/*.safetensors'))
-    assert weather.shipped() == ['fog', 'snow']
+    assert weather.shipped() == ['dusk', 'fog', 'rain', 'snow']
     assert len(files) == 2 and all(file.stat().st_size < 10**6 for file in files)
 
 
-@both
+@every
 def test_strength_zero_returns_the_input_and_the_way_there_is_smooth(scene, name):
     assert np.array_equal(weather.apply(scene, name, 0), scene)
     assert difference(weather.apply(scene, name, 0.002, 0), scene) < 0.5
@@ -44,14 +46,14 @@ def test_contrast_falls_steadily(scene, name, seed):
     assert 0.2 < contrast[-1] / contrast[0] < 0.8
 
 
-@both
+@every
 def test_a_seed_repeats_and_two_seeds_differ(scene, name):
     drawn = [weather.apply(scene, name, 0.7, seed) for seed in range(6)]
     assert np.array_equal(drawn[0], weather.apply(scene, name, 0.7, 0))
     assert min(difference(a, b) for a, b in pairwise(drawn)) > 4
 
 
-@both
+@pytest.mark.parametrize('name', ['fog', 'rain', 'snow'])
 @given(sides, sides, st.floats(0.3, 1), st.integers(0, 999))
 def test_any_size_brightens_black_and_leaves_the_input_alone(name, height, width, strength, seed):
     black = np.zeros((height, width, 3), np.uint8)
@@ -67,7 +69,7 @@ def test_extreme_sizes_are_painted_to_the_last_pixel(name, size_hw):
     assert result.shape == (*size_hw, 3) and result.min() > 30
 
 
-@both
+@every
 def test_bgr_is_the_same_picture(scene, name):
     flipped = weather.apply(scene[..., ::-1], name, 0.6, 1, bgr=True)
     assert np.array_equal(flipped[..., ::-1], weather.apply(scene, name, 0.6, 1))
@@ -79,6 +81,33 @@ def test_fog_keeps_a_fifth_of_any_edge():
     for seed in range(10):
         fogged = weather.apply(stripes, 'fog', 1, seed).astype(int)
         assert (fogged[:, ::2] - fogged[:, 1::2]).min() >= 0.2 * 200 - 2
+
+
+def test_rain_falls_in_near_upright_streaks():
+    for seed in range(5):
+        rain = weather.apply(np.full((480, 640, 3), 60, np.uint8), 'rain', 1, seed).mean(2)
+        sideways, down = (np.abs(np.diff(rain, axis=axis)).mean() for axis in (1, 0))
+        assert sideways > 1.8 * down and sideways > 1.5
+
+
+def test_dusk_darkens_steadily_and_keeps_a_fifth_of_any_edge(scene):
+    stripes = np.zeros((200, 300, 3), np.uint8)
+    stripes[:, ::2] = 60
+    for seed in range(8):
+        light = [weather.apply(scene, 'dusk', strength, seed).mean() for strength in (0, 0.5, 1)]
+        assert light[0] > 1.2 * light[1] > 1.44 * light[2]
+        dim = weather.apply(stripes, 'dusk', 1, seed) @ [0.299, 0.587, 0.114]
+        assert (dim[:, ::2] - dim[:, 1::2]).min() >= 0.2 * 60 - 1
+
+
+@given(st.integers(0, 999))
+def test_no_weights_make_an_own_weather_erase_an_edge(seed):
+    formula, draws = FORMULAS['own'], torch.Generator().manual_seed(seed)
+    raw = 4 * torch.randn(1, formula.raw_channels, 1, 1, generator=draws)
+    raw[:, 13] = -9  # no cover, whose patches are edges of their own
+    dark, light = torch.full((1, 3, 1, 1), 0.1), torch.full((1, 3, 1, 1), 0.3)
+    fields = formula.fields(raw, dark, torch.randn(1, 3, 8, 8, generator=draws), 1)
+    assert luma(formula.paint(light, fields) - formula.paint(dark, fields)) > 0.199 * 0.2
 
 
 def test_snow_lies_on_the_ground_and_falls(scene):
@@ -123,7 +152,7 @@ def test_a_forked_child_gives_the_same_picture(scene):
         ((np.zeros((4, 4, 3)), 'fog'), 'float64'),
         ((np.zeros((4, 4), np.uint8), 'fog'), r'\(4, 4\)'),
         ((np.zeros((0, 4, 3), np.uint8), 'fog'), r'\(0, 4, 3\)'),
-        ((np.zeros((4, 4, 3), np.uint8), 'hail'), "'fog', 'snow'.*'hail'"),
+        ((np.zeros((4, 4, 3), np.uint8), 'hail'), "'rain', 'snow'.*'hail'"),
         ((np.zeros((4, 4, 3), np.uint8), 'fog', float('nan')), 'strength.*nan'),
     ],
 )

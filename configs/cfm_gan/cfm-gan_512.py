@@ -50,5 +50,8 @@ val_dataloader = dict(
     ),
 )
 test_dataloader = dict(val_dataloader, dataset=dict(val_dataloader['dataset'], split='test'))
-val_evaluator = test_evaluator = dict(type='Evaluator', metrics=[dict(type='Fidelity')])
+val_evaluator = dict(type='Evaluator', metrics=[dict(type='Fidelity')])
+test_evaluator = dict(
+    type='Evaluator', metrics=[dict(type='Fidelity'), dict(type='Realism', network='alexnet')]
+)
 del adam

@@ -32,6 +32,7 @@ param_scheduler = dict(begin=5, end=15)
 crops = dict(type='DefectCrops', pipeline=[dict(type='PasteOntoItself', side=64)])
 train_dataloader = dict(batch_size=8, num_workers=0, persistent_workers=False, dataset=crops)
 val_dataloader = test_dataloader = dict(batch_size=8, dataset=dict(crops, samples=64))
+test_evaluator = dict(metrics=[dict(type='Fidelity')])
 
 # For `mmcfm augment`: the defects to paint in each image, and the healthy spots to repaint.
 painting = dict(defects=3, healthy=2)

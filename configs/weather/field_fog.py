@@ -26,3 +26,4 @@ optim_wrapper = dict(
 )
 train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=16, val_interval=4)
 param_scheduler = dict(type='LinearLR', start_factor=1.0, end_factor=0.0, begin=8, end=17)
+custom_hooks = [dict(type='ExportWeather')]

@@ -20,10 +20,9 @@ def require_fit(model: nn.Module, checkpoint: dict, classes: Sequence[str], file
     trained = trained_classes(checkpoint)
     if trained and trained != tuple(classes):
         raise UserError(f'{file}: trained for the classes {list(trained)}, not for {list(classes)}')
-    shapes = {
-        bare(key): getattr(value, 'shape', None)
-        for key, value in checkpoint.get('state_dict', checkpoint).items()
-    }
+    state = checkpoint.get('state_dict', checkpoint)
+    state = getattr(getattr(model, 'module', model), 'in_own_layout', dict)(state)
+    shapes = {bare(key): getattr(value, 'shape', None) for key, value in state.items()}
     for key, parameter in model.named_parameters():
         shape = shapes.get(bare(key))
         if parameter.requires_grad and shape != parameter.shape:

@@ -10,11 +10,13 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import safetensors.torch
 import torch
 from mmengine.logging import HistoryBuffer
 from mmengine.runner import CheckpointLoader, Runner
 from mmengine.utils import digit_version
 
+from mmcfm.compat.downloads import download
 from mmcfm.errors import UserError
 
 _TORCH_LOADS_SAFELY = digit_version(torch.__version__) >= digit_version('2.6.0')
@@ -91,6 +93,8 @@ def load(path: str, map_location: Any = 'cpu') -> dict:
     )
     safety: dict = {'weights_only': True} if _TORCH_LOADS_SAFELY else {'pickle_module': listed_only}
     try:
+        if path.endswith('.safetensors'):
+            return safetensors.torch.load_file(path)
         stored = torch.load(path, map_location=map_location, **safety)
     except Exception as error:  # a damaged pickle can raise anything
         raise UserError(
@@ -101,24 +105,10 @@ def load(path: str, map_location: Any = 'cpu') -> dict:
     return stored
 
 
-def _load_from_safe_file(filename: str, map_location: Any = None) -> dict:
-    return load(filename, map_location)
-
-
-def _load_from_safe_http(filename: str, map_location: Any = None) -> dict:
-    return load(download(filename, os.path.basename(filename)), map_location)
-
-
-def download(url: str, name: str) -> str:
-    """The path of `url`'s copy in torch's cache, fetched if it is not there."""
-    path = os.path.join(torch.hub.get_dir(), 'checkpoints', name)
-    if not os.path.exists(path):
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        try:
-            torch.hub.download_url_to_file(url, path)
-        except OSError as error:
-            raise UserError(f'{url}: download failed ({error}). Cure: save it as {path}') from error
-    return path
+def fetch(filename: str, map_location: Any = 'cpu') -> dict:
+    """`load` for a path or a URL."""
+    remote = filename.startswith(('http://', 'https://'))
+    return load(download(filename) if remote else filename, map_location)
 
 
 def guard_loading() -> None:
@@ -126,5 +116,4 @@ def guard_loading() -> None:
 
     Our commands call this; importing the plugin leaves other programs' loaders alone.
     """
-    CheckpointLoader.register_scheme('', _load_from_safe_file, force=True)
-    CheckpointLoader.register_scheme(('http://', 'https://'), _load_from_safe_http, force=True)
+    CheckpointLoader.register_scheme(('', 'http://', 'https://'), fetch, force=True)

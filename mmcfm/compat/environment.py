@@ -14,6 +14,8 @@ PARTS = {
     'mmagic': 'mmagic==1.2.0',
     'torchvision': 'torchvision',
     'albumentations': 'albumentations',
+    'timm': 'timm',
+    'torch_fidelity': 'torch-fidelity',
     'imagecorruptions': 'imagecorruptions-imaug==1.1.5',
 }
 MMCV_BUILDS = ('mmcv', 'mmcv-lite', 'mmcv-full')

@@ -25,6 +25,16 @@ class Visibility:
         )
 
 
+def summary(boxes: list[Visibility]) -> dict[str, object]:
+    """Columns for a report."""
+    edges = [box.edges for box in boxes]
+    return {
+        'boxes checked': len(edges),
+        'edges, median': f'{np.median(edges):.2f}' if edges else '-',
+        'edges, worst': f'{min(edges):.2f}' if edges else '-',
+    }
+
+
 def _detail(grey: Image.Image, factor: int) -> np.ndarray:
     """Each pixel's difference from the mean of its 3x3 neighbourhood."""
     pixels = np.asarray(grey.reduce(factor))

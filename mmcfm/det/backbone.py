@@ -9,7 +9,7 @@ from mmdet.registry import MODELS
 from mmengine.runner import CheckpointLoader
 from torch import Tensor
 
-from mmcfm.compat.checkpoints import download
+from mmcfm.compat.downloads import download
 
 
 @CheckpointLoader.register_scheme('timm://')

@@ -5,8 +5,6 @@ import heapq
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from mmcfm import weather
 from mmcfm.data import visibility
 from mmcfm.data.records import Problem
@@ -100,14 +98,11 @@ def _counts(outcomes: list[Outcome]) -> list[dict[str, object]]:
     for name in dict.fromkeys(outcome.photo.notes['weather'] for outcome in outcomes):
         tried = [outcome for outcome in outcomes if outcome.photo.notes['weather'] == name]
         kept = [outcome for outcome in tried if outcome.kept]
-        edges = [box.edges for outcome in kept for box in outcome.boxes]
         rows.append({
             'weather': name,
             'images': len(kept),
             'drawn again': sum(outcome.draws > 1 for outcome in kept),
             'dropped': len(tried) - len(kept),
-            'boxes checked': len(edges),
-            'edges, median': f'{np.median(edges):.2f}' if edges else '-',
-            'edges, worst': f'{min(edges):.2f}' if edges else '-',
+            **visibility.summary([box for outcome in kept for box in outcome.boxes]),
         })  # fmt: skip
     return rows

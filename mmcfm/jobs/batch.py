@@ -3,8 +3,9 @@
 import hashlib
 import os
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -100,6 +101,25 @@ def in_workers(
             ]
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def in_turn(
+    work: Callable[[Photo, str], T], net: torch.nn.Module, photos: list[Photo], threads: int
+) -> list[T]:
+    """For a large `net`, which runs on a GPU if there is one, and otherwise on all `threads`."""
+    net.to('cuda' if torch.cuda.is_available() else 'cpu')
+    with torch_threads(threads):
+        return list(progress(map(work, photos, stems(photos)), 'Generating', len(photos)))
 
 
 def finish(

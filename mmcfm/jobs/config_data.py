@@ -82,12 +82,14 @@ def _datasets(cfg: 'Config', *types: str) -> list[dict]:
 
 
 def use_weather_data(cfg: 'Config', clear: list[Path], target: Path | None) -> None:
-    """Point a weather model's loaders at folders of clear photos and of the target weather."""
+    """Point a weather model's or DASR's loaders at folders of clear photos, and of any weather."""
     datasets = _datasets(cfg, 'UnpairedPhotos')
     if not datasets:
         raise UserError(
             f'{cfg.filename}: --data and --target need a config whose dataset is one of ours'
         )
+    if target and not any('target' in dataset for dataset in datasets):
+        raise UserError(f'{cfg.filename}: --target is for weather configs')
     for dataset in datasets:
         if clear:
             dataset['clear'] = [str(folder) for folder in clear]

@@ -10,7 +10,6 @@ from mmcfm import weather
 from mmcfm.data import images, output, visibility
 from mmcfm.data.records import Photo
 from mmcfm.jobs import batch
-from mmcfm.nn.formulas import SnowCover
 
 # A drawn strength is scaled by these in turn. One that the user fixed is never eased.
 _EASING = (1.0, 0.9, 0.7, 0.5, 0.35)
@@ -48,8 +47,7 @@ def generate(settings: Settings, source: Photo, stem: str) -> list[Outcome]:
     for label, model in settings.weathers.items():
         name = f'{stem}_{label}.jpg'
         rng = batch.rng_for(settings.seed, name)
-        # Flakes pass in front of an object and add detail of their own, which fog never does.
-        min_edges = 0.5 if isinstance(weather.load(model).formula, SnowCover) else 0.85
+        min_edges = weather.load(model).formula.min_edges
         for draws, easing in enumerate(_EASING, 1):
             drawn = round(easing * rng.uniform(*weather.STRENGTH_RANGE), 3)
             strength = drawn if settings.strength is None else settings.strength

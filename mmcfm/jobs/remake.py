@@ -1,15 +1,13 @@
 """Repaint the insulators of each photo, or restore each photo whole. Labels stay as they are."""
 
+import functools
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-import torch
 
 from mmcfm.data import images, output, roles
 from mmcfm.data.masks import box_mask
 from mmcfm.data.records import Photo, Problem
 from mmcfm.jobs import batch, report
-from mmcfm.jobs.terminal import progress
 from mmcfm.paint.strings import MIN_REGULARITY, String, find_string
 
 if TYPE_CHECKING:
@@ -30,18 +28,9 @@ def run(
     folder: Path,
     threads: int,
 ) -> tuple[report.Page, list[Problem]]:
-    """Without `carriers`, photos are restored. The generator runs on a GPU if there is one."""
-    model.generator.to('cuda' if torch.cuda.is_available() else 'cpu')
-    before = torch.get_num_threads()
-    torch.set_num_threads(threads)
-    try:
-        named = zip(photos, batch.stems(photos), strict=True)
-        results = [
-            _remake(model, photo, stem, carriers, seed, folder)
-            for photo, stem in progress(named, 'Generating', len(photos))
-        ]
-    finally:
-        torch.set_num_threads(before)
+    """Without `carriers`, photos are restored."""
+    work = functools.partial(_remake, model, carriers, seed, folder)
+    results = batch.in_turn(work, model.generator, photos, threads)
     views = [view for view, _ in results if view]
     problems = [problem for _, found in results for problem in found]
     boxes = [(view, box) for view in views for box in view.photo.boxes]
@@ -64,7 +53,7 @@ def run(
 
 
 def _remake(
-    model: 'Trained', source: Photo, stem: str, carriers: list[str], seed: int, folder: Path
+    model: 'Trained', carriers: list[str], seed: int, folder: Path, source: Photo, stem: str
 ) -> tuple[report.View | None, list[Problem]]:
     rgb, file = images.read_rgb(source.path), str(source.path)
     marked, spared = roles.boxes_by_role(source, carriers)

@@ -9,7 +9,8 @@ from mmagic.structures import DataSample
 from mmengine.optim import OptimWrapperDict
 from torch import Tensor, nn
 
-from mmcfm.magic.adversarial import StartableTranslation, frozen, learns
+from mmcfm.magic import layouts
+from mmcfm.magic.adversarial import StartableTranslation, frozen, learns, unwrapped
 from mmcfm.nn.image_pool import ImagePool
 
 ByDomain = dict[str, Tensor]
@@ -40,7 +41,7 @@ class Discriminators(nn.ModuleDict):
 
 
 @MODELS.register_module()
-class WeatherCycleGAN(StartableTranslation, CycleGAN):
+class WeatherCycleGAN(layouts.LoadsOtherLayouts, StartableTranslation, CycleGAN):
     """Translates between `domains`, clear and then weather. Reads `img_clear` and `img_target`.
 
     `generator` makes the weather, and `way_back` (by default the same config) removes it. Weights
@@ -73,6 +74,9 @@ class WeatherCycleGAN(StartableTranslation, CycleGAN):
         self.gan_loss = GANLoss(gan_type)
         self.cycle_weight = cycle_weight
         self.identity_weight = identity_weight
+
+    def in_own_layout(self, state: dict) -> dict:
+        return layouts.cyclegan(state, self.domains, unwrapped(self.generators)[self.domains[1]])
 
     def train_step(self, data: dict, optim_wrapper: OptimWrapperDict) -> dict[str, Tensor]:
         """Generators first. Each wrapper counts its own accumulation, outside autocast."""
@@ -122,12 +126,15 @@ class WeatherCycleGAN(StartableTranslation, CycleGAN):
         return self.forward_train(img, target_domain, **kwargs)
 
     def val_step(self, data: dict) -> list[DataSample]:
-        """Clear to weather only. Each sample has `clear`, `fake` and `cycled`, as RGB in 0..255."""
+        """Clear to weather only. `input`, `output.pred_img` and `cycled` are RGB in 0..255."""
         clear = self.data_preprocessor(data, False)['inputs']
         clear = clear['img_clear'] if isinstance(clear, dict) else clear
         fake = self.translation(clear)
         cycled = self.translation(fake, self.domains[0])
         pixels = (torch.stack([clear, fake, cycled], dim=1).float().clamp(-1, 1) + 1) * 127.5
-        return [DataSample(clear=row[0], fake=row[1], cycled=row[2]) for row in pixels]
+        return [
+            DataSample(input=row[0], output=DataSample(pred_img=row[1]), cycled=row[2])
+            for row in pixels
+        ]
 
     test_step = val_step

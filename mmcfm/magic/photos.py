@@ -14,7 +14,7 @@ from mmcfm.data import images, layout, prepared
 from mmcfm.errors import UserError
 
 
-def _photos_in(folder: Path, held_out: bool) -> list[str]:
+def photos_in(folder: Path, held_out: bool) -> list[str]:
     """The wanted side of a prepared folder or of one with train/ and val/, or else all photos."""
     if (folder / 'train.json').is_file():
         split = prepared.open_split(folder, 'val' if held_out else 'train')
@@ -36,24 +36,32 @@ def _photos_in(folder: Path, held_out: bool) -> list[str]:
 
 @DATASETS.register_module()
 class UnpairedPhotos(BaseDataset):
-    """Gives `img_clear_path` and, in training, a random `img_target_path`.
+    """Gives `img_clear_path` and, in training with a `target`, a random `img_target_path`.
 
-    An epoch passes once over the photos in the `clear` folders. `test_mode` takes held-out ones.
+    An epoch passes once over the photos in the `clear` folders, or over `samples` of them, evenly
+    spaced and repeated if need be. `test_mode` takes held-out ones.
     """
 
-    def __init__(self, clear: Sequence[str], target: Sequence[str] = (), **kwargs: object) -> None:
-        self.clear = clear
+    def __init__(
+        self,
+        clear: Sequence[str],
+        target: Sequence[str] = (),
+        samples: int | None = None,
+        **kwargs: object,
+    ) -> None:
+        self.clear, self.samples = clear, samples
         super().__init__(**kwargs)
         folders = () if self.test_mode else target
-        self.targets = [path for folder in folders for path in _photos_in(Path(folder), False)]
+        self.targets = [path for folder in folders for path in photos_in(Path(folder), False)]
 
     def load_data_list(self) -> list[dict]:
-        paths = [path for folder in self.clear for path in _photos_in(Path(folder), self.test_mode)]
-        return [dict(img_clear_path=path) for path in paths]
+        paths = [path for folder in self.clear for path in photos_in(Path(folder), self.test_mode)]
+        count = self.samples or len(paths)
+        return [dict(img_clear_path=paths[at * len(paths) // count]) for at in range(count)]
 
     def get_data_info(self, idx: int) -> dict:
         info = super().get_data_info(idx)
-        if not self.test_mode:
+        if self.targets:
             info['img_target_path'] = self.targets[np.random.randint(len(self.targets))]
         return info
 

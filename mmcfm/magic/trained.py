@@ -1,4 +1,4 @@
-"""A trained CFM-GAN, loaded from its config and checkpoint to make images."""
+"""A trained CFM-GAN or HICT, loaded from its config and checkpoint to make images."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +8,7 @@ import torch
 from mmagic.registry import MODELS, TRANSFORMS
 from mmengine import Config
 from mmengine.registry import DefaultScope
-from torch import Tensor
+from torch import Tensor, nn
 
 from mmcfm.compat import checkpoints
 from mmcfm.compat.checkpoint_fit import require_fit
@@ -16,7 +16,9 @@ from mmcfm.errors import UserError
 from mmcfm.magic.adversarial import grey_levels
 from mmcfm.magic.conditions import BlankBoxes, BlurPhoto, signed
 from mmcfm.magic.defect_crops import PasteOntoItself
+from mmcfm.magic.hict import HICT
 from mmcfm.magic.labelled import LoadTile, filled_up
+from mmcfm.magic.layouts import under
 from mmcfm.nn.cfm_generator import CFMGenerator
 from mmcfm.paint import tiles
 
@@ -55,7 +57,10 @@ class Trained:
 def load(cfg: Config, checkpoint: Path) -> Trained:
     """The last transform of the config's test pipeline tells the task."""
     if cfg.model.type != 'CFMGAN':
-        raise UserError(f'{cfg.filename}: --config takes a CFM-GAN config, not {cfg.model.type}')
+        raise UserError(
+            f'{cfg.filename}: --config takes a CFM-GAN or HICT config, not {cfg.model.type}; '
+            "a CycleGAN's checkpoint goes with hict_fog or hict_snow, a field model with --weather"
+        )
     stored = checkpoints.load(str(checkpoint))
     with DefaultScope.overwrite_default_scope('mmagic'):
         generator = MODELS.build(cfg.model.generator)
@@ -67,7 +72,7 @@ def load(cfg: Config, checkpoint: Path) -> Trained:
             f'{cfg.filename}: its test pipeline must be LoadTile and then BlankBoxes or BlurPhoto, '
             'or else PasteOntoItself'
         )
-    _load_weights(generator, stored, checkpoint)
+    _load_weights(generator, stored.get('state_dict', stored), 'generator.', checkpoint)
     meta = stored.get('meta', {}).get('dataset_meta', {})
     if meta.get('task', type(task).__name__) != type(task).__name__:
         raise UserError(
@@ -76,16 +81,21 @@ def load(cfg: Config, checkpoint: Path) -> Trained:
     return Trained(generator.eval(), task, sides[0], meta)
 
 
-def _load_weights(generator: CFMGenerator, stored: dict, file: Path) -> None:
+def load_hict(cfg: Config, checkpoint: Path) -> HICT:
+    """Only the generator that makes the weather has to be in the checkpoint."""
+    stored = checkpoints.load(str(checkpoint))
+    with DefaultScope.overwrite_default_scope('mmagic'):
+        model = MODELS.build(cfg.model)
+    name, state = model.domains[1], model.in_own_layout(stored.get('state_dict', stored))
+    _load_weights(model.generators[name], state, f'generators.{name}.', checkpoint)
+    return model.eval()
+
+
+def _load_weights(generator: nn.Module, state: dict, prefix: str, file: Path) -> None:
     """A weight to spare means another ablation, which would run and give nonsense."""
-    model = torch.nn.ModuleDict(dict(generator=generator))
-    require_fit(model, stored, (), str(file))
-    weights = {
-        key: value
-        for key, value in stored.get('state_dict', stored).items()
-        if key.startswith('generator.') and '.queue' not in key
-    }
-    if spare := model.load_state_dict(weights, strict=False).unexpected_keys:
+    weights = {key: value for key, value in under(state, prefix).items() if '.queue' not in key}
+    require_fit(generator, weights, (), str(file))
+    if spare := generator.load_state_dict(weights, strict=False).unexpected_keys:
         raise UserError(f'{file}: does not fit this config, which has no {spare[0]}')
     if not all(weight.isfinite().all() for weight in generator.parameters()):
         raise UserError(f'{file}: its weights are not finite, so its training diverged')

@@ -190,8 +190,8 @@ class CFMGenerator(nn.Module):
             image = self._image(self.head(features), condition)
         outputs = dict(image=image, coarse=coarse, candidates=candidates)
         if self.moco is not None and photo_ids is not None:
-            crops = (self._crops(condition, torch.rand(1, 2).tolist()) for _ in range(2))
-            outputs['contrast'] = self.moco(*crops, photo_ids)
+            query, key = (self._crops(condition, torch.rand(1, 2).tolist()) for _ in range(2))
+            outputs['contrast'] = self.moco(self.moco.query(query), key, photo_ids)
         return outputs
 
     @torch.inference_mode()

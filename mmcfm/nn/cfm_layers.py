@@ -1,4 +1,4 @@
-"""The parts of CFM-GAN's generators."""
+"""The parts of CFM-GAN's generators. DASR shares those that are predicted from a code."""
 
 import torch
 import torch.nn.functional as F
@@ -19,6 +19,21 @@ def activated(layer: nn.Conv2d | nn.ConvTranspose2d, norm: bool) -> nn.Sequentia
     return nn.Sequential(layer, middle, nn.ReLU(inplace=True))
 
 
+def predictor(code_size: int, hidden: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Linear(code_size, hidden, bias=False),
+        nn.LeakyReLU(0.1),
+        nn.Linear(hidden, outputs, bias=False),
+    )
+
+
+def depthwise_by_sample(features: Tensor, kernels: Tensor) -> Tensor:
+    """`kernels` has a row for each sample: nine numbers for each channel."""
+    kernels = kernels.view(-1, 1, 3, 3)
+    stacked = features.flatten(0, 1)[None] if len(features) > 1 else features
+    return F.conv2d(stacked, kernels, padding=1, groups=len(kernels)).view_as(features)
+
+
 class PredictedConv(nn.Module):
     """A depthwise 3x3 convolution and a channel gate, both predicted from each sample's code.
 
@@ -27,22 +42,12 @@ class PredictedConv(nn.Module):
 
     def __init__(self, channels: int, code_size: int) -> None:
         super().__init__()
-
-        def predictor(hidden: int, outputs: int) -> nn.Sequential:
-            return nn.Sequential(
-                nn.Linear(code_size, hidden, bias=False),
-                nn.LeakyReLU(0.1),
-                nn.Linear(hidden, outputs, bias=False),
-            )
-
-        self.kernels = predictor(code_size, 9 * channels)
-        self.gate = predictor(8, channels)
+        self.kernels = predictor(code_size, code_size, 9 * channels)
+        self.gate = predictor(code_size, 8, channels)
 
     def forward(self, features: Tensor, code: Tensor) -> Tensor:
-        kernels = self.kernels(code).view(-1, 1, 3, 3)
-        offset = F.conv2d(features.flatten(0, 1)[None], kernels, padding=1, groups=len(kernels))
         gate = 2 * self.gate(code).sigmoid()[:, :, None, None]
-        return (features + offset.view_as(features)) * gate
+        return (features + depthwise_by_sample(features, self.kernels(code))) * gate
 
 
 class ResidualBlock(nn.Module):

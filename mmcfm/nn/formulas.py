@@ -36,6 +36,9 @@ def _colour(like: Tensor, *rgb: float) -> Tensor:
 
 class Formula(ABC):
     raw_channels: int
+    falling: str | None = None  # the particles that are drawn over it
+    # The correlation of fine detail that a box must keep. Particles and cover add their own.
+    min_edges = 0.85
 
     @abstractmethod
     def fields(self, raw: Tensor, local_rgb: Tensor, noise: Tensor, strength: float) -> Tensor:
@@ -80,6 +83,7 @@ class SnowCover(Formula):
     """
 
     raw_channels = 5
+    falling, min_edges = 'snow', 0.5
     RELIEF = 0.5  # the share of the photo's local contrast that shows in the snow
 
     def fields(self, raw: Tensor, local_rgb: Tensor, noise: Tensor, strength: float) -> Tensor:
@@ -107,6 +111,93 @@ class SnowCover(Formula):
         return painted.addcmul_(snow, _colour(rgb, 0.97, 0.99, 1.03))
 
 
+class Rain(Fog):
+    """An overcast, wet scene under a thin veil. It reads the distance of a net trained for fog."""
+
+    falling, min_edges = 'rain', 0.5
+
+    def fields(self, raw: Tensor, local_rgb: Tensor, noise: Tensor, strength: float) -> Tensor:
+        broad, patchy, (density, light, gloom, *_) = _unpack(noise, raw.shape[2:])
+        depth = (0.15 + 0.6 * raw[:, :1].sigmoid()) * (
+            0.25 * (density + broad) + 0.1 * patchy
+        ).exp()
+        veil = 0.6 * (1 - (-1.4 * strength * depth).exp())
+        gain = (1 - veil) * (1 - strength * (0.25 + 0.06 * gloom))
+        airlight = (0.55 + 0.06 * light) * _colour(raw, 0.95, 1, 1.06)
+        grey = 0.3 * strength
+        return torch.cat([gain * (1 - grey), gain * grey, airlight * veil], dim=1)
+
+
+class Light(Formula):
+    """Other light and air: a gain for each channel, a steeper tone curve, lost colour, a veil."""
+
+    MIN_GAIN = 0.2  # the share of its contrast that every object keeps
+
+    def _pack(self, gain: Tensor, curve: Tensor, grey: Tensor, veil: Tensor) -> Tensor:
+        """`curve` moves gain from the shadows to the highlights, and `grey` from colour to luma."""
+        shadows = gain * (1 - curve)
+        shadows = shadows * (self.MIN_GAIN / luma(shadows)).clamp(min=1)
+        parts = shadows * (1 - grey), shadows * grey, 1.5 * curve * luma(gain), veil
+        return torch.cat([part.expand(-1, -1, *gain.shape[2:]) for part in parts], dim=1)
+
+    def paint(self, rgb: Tensor, fields: Tensor) -> Tensor:
+        colour_gain, grey_gain, curve, veil = fields.split([3, 3, 1, 3], dim=1)
+        grey = luma(rgb)
+        return torch.addcmul(veil, rgb, torch.addcmul(colour_gain, curve, grey)).addcmul_(
+            grey, grey_gain
+        )
+
+
+class Dusk(Light):
+    """Low light, from golden to blue, and warmer far off. It reads a fog net's distance too."""
+
+    raw_channels = 4
+
+    def fields(self, raw: Tensor, local_rgb: Tensor, noise: Tensor, strength: float) -> Tensor:
+        broad, _, (hour, light, pink, *_) = _unpack(noise, raw.shape[2:])
+        distance = raw[:, :1].sigmoid()
+        warmth = (0.8 * hour + 0.4 * broad + distance - 0.5).tanh()
+        tint = warmth * _colour(raw, 0.36, -0.04, -0.44) + (1 + 0.5 * pink) * _colour(
+            raw, 0.03, -0.05, 0.08
+        )
+        exposure = -1.05 + 0.17 * light + 0.1 * broad + 0.2 * warmth + 0.3 * (distance - 0.5)
+        gain = (strength * (exposure + tint)).exp()
+        curve = torch.full_like(hour, 0.35 * strength)
+        return self._pack(
+            gain, curve, strength * (0.4 - 0.15 * warmth), 0.04 * strength * distance * gain
+        )
+
+
+class Own(Light):
+    """Whatever the photos show: a cover such as ice, and then light and air of any colour."""
+
+    raw_channels = 17
+    min_edges = 0.5
+    _COVER = SnowCover()
+
+    def fields(self, raw: Tensor, local_rgb: Tensor, noise: Tensor, strength: float) -> Tensor:
+        broad, patchy, (*_, density, light, shade) = _unpack(noise, raw.shape[2:])
+        cover, distance, rest = raw.split([5, 1, 11], dim=1)
+        whole = rest.mean((2, 3), keepdim=True)
+        # Light may vary a little across the photo, as between a sunset's sky and its ground.
+        exposure, tint = whole.lerp(rest, 0.3)[:, :4].tanh().split([1, 3], dim=1)
+        air, onset, thickness, curve, grey = whole[:, 4:].split([3, 1, 1, 1, 1], dim=1)
+
+        cover = self._COVER.fields(cover, local_rgb, noise, strength)
+        cover = torch.cat([cover[:, :-1], cover[:, -1:] * (3 * onset - 2.5).sigmoid()], dim=1)
+        depth = 2.5 * (2 * thickness - 1.5).sigmoid() * (0.6 + 0.8 * distance.sigmoid())
+        depth = depth * (0.2 * density + 0.25 * broad + 0.1 * patchy).exp()
+        clear = self.MIN_GAIN + (1 - self.MIN_GAIN) * (-strength * depth).exp()
+        exposure = 1.6 * exposure.clamp(max=0) + 0.4 * exposure.clamp(min=0) + 0.08 * light
+        lit = (strength * (exposure + 0.6 * (tint - tint.mean(1, keepdim=True)))).exp()
+        veil = (2 * air + 0.5 + 0.15 * shade).sigmoid() * (1 - clear)
+        shape = 0.5 * strength * (2 * curve - 1.5).sigmoid(), strength * (2 * grey - 1.5).sigmoid()
+        return torch.cat([cover, self._pack(clear * lit, *shape, veil)], dim=1)
+
+    def paint(self, rgb: Tensor, fields: Tensor) -> Tensor:
+        return super().paint(self._COVER.paint(rgb, fields[:, :6]), fields[:, 6:])
+
+
 class ColourMatrix(Formula):
     """A free affine map of colour at each place: the CycleGAN's way back to clear weather."""
 
@@ -126,4 +217,6 @@ class ColourMatrix(Formula):
         return (matrix.unflatten(1, (3, 3)) * rgb[:, None]).sum(2)
 
 
-FORMULAS: dict[str, Formula] = {'fog': Fog(), 'snow': SnowCover(), 'colour': ColourMatrix()}
+FORMULAS: dict[str, Formula] = dict(
+    fog=Fog(), snow=SnowCover(), rain=Rain(), dusk=Dusk(), own=Own(), colour=ColourMatrix()
+)

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from mmcfm.errors import UserError, require_fraction
 from mmcfm.nn.field_generator import THUMBNAIL_SIDE, enlarge
-from mmcfm.nn.formulas import NOISE_SHAPE, SnowCover, luma
-from mmcfm.weather import snowfall, weights
+from mmcfm.nn.formulas import NOISE_SHAPE, luma
+from mmcfm.weather import particles, weights
 
 STRENGTH_RANGE = (0.3, 1.0)  # where an unstated strength is drawn from
 _STRIP_PIXELS = 2**16  # small enough to stay in the cache
@@ -28,9 +28,9 @@ def apply(
 ) -> np.ndarray:
     """Return a weathered copy of an RGB `uint8` array of shape (height, width, 3).
 
-    `weather` is 'fog', 'snow' or the path of a field model. `strength` runs from 0, which changes
-    nothing, to 1. `seed`, anything that `numpy.random.default_rng` takes, fixes the scene, which
-    is then the same at every strength. With `bgr`, both arrays are in OpenCV's channel order.
+    `weather` is 'fog', 'snow', 'rain', 'dusk' or the path of a field model. `strength` runs from
+    0, which changes nothing, to 1. `seed`, anything that `numpy.random.default_rng` takes, fixes
+    the scene at every strength. With `bgr`, both arrays are in OpenCV's channel order.
     """
     _check(image)
     model = weights.load(weather)
@@ -52,12 +52,13 @@ def apply(
     fields = model.fields(small, noise, strength)
     enlarged = _Enlarged(fields, (height, width))
     flakes, transmission, grey = None, 1.0, 0.0
-    if isinstance(model.formula, SnowCover):
-        opacity = snowfall.flakes((height, width), strength, rng)
+    if falling := model.formula.falling:
+        opacity = particles.draw(falling, (height, width), strength, rng)
+        flakes = _Enlarged(opacity, (height, width))
+    if falling == 'snow':
         sparse = small[:, :, ::2, ::2].contiguous()
         covered = model.formula.paint(sparse, enlarge(fields, sparse.shape[2:]))
-        transmission, grey = snowfall.haze(luma(sparse), luma(covered), opacity, strength, rng)
-        flakes = _Enlarged(opacity, (height, width))
+        transmission, grey = particles.haze(luma(sparse), luma(covered), opacity, strength, rng)
 
     veil = torch.tensor(255 * grey * (1 - transmission) + 0.5)  # the half makes the cast round
     step = max(1, _STRIP_PIXELS // width)

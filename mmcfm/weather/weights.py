@@ -14,24 +14,26 @@ from mmcfm.errors import UserError
 from mmcfm.nn.field_generator import FieldGenerator
 
 _SHIPPED = Path(__file__).parent / 'models'
+# Each weather's file. The weather's name is that of its formula.
+_NETS = dict(dusk='fog', fog='fog', rain='fog', snow='snow')
 
 
 def shipped() -> list[str]:
-    return sorted(path.stem for path in _SHIPPED.glob('*.safetensors'))
+    return list(_NETS)
 
 
 def save(state: Mapping[str, Tensor], file: Path, *, formula: str) -> None:
     """Write a `FieldGenerator`'s state dict in the form that `load` reads."""
     settings = dict(formula=formula, width=state['head.weight'].shape[1])
-    tensors = {key: value.contiguous() for key, value in state.items()}
+    tensors = {key: value.cpu().contiguous() for key, value in state.items()}
     file.write_bytes(safetensors.torch.save(tensors, dict(field_generator=json.dumps(settings))))
 
 
 def load(weather: str) -> FieldGenerator:
     """`weather` is a shipped name, or the path of a file written by `save`."""
-    if weather in shipped():
-        file = _SHIPPED / f'{weather}.safetensors'
-    elif (file := Path(weather)).suffix != '.safetensors' or not file.is_file():
+    if weather in _NETS:
+        return _read(_SHIPPED / f'{_NETS[weather]}.safetensors', formula=weather)
+    if (file := Path(weather)).suffix != '.safetensors' or not file.is_file():
         raise UserError(
             f'weather must be one of {shipped()} or a .safetensors file, got {weather!r}'
         )
@@ -39,12 +41,12 @@ def load(weather: str) -> FieldGenerator:
 
 
 @functools.lru_cache(maxsize=32)
-def _read(file: Path, modified_ns: int) -> FieldGenerator:
+def _read(file: Path, modified_ns: int = 0, **changes: str) -> FieldGenerator:
     try:
         with safe_open(file, 'pt') as opened:
             settings = json.loads(opened.metadata()['field_generator'])
         with torch.random.fork_rng(devices=[]):  # building a net draws from the caller's generator
-            model = FieldGenerator(**settings)
+            model = FieldGenerator(**settings | changes)
         model.load_state_dict(safetensors.torch.load_file(file))
     except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
         raise UserError(f'{file}: not a field model ({error})') from error

@@ -1,6 +1,7 @@
-"""Falling snow: flakes at several distances, and the haze of those too far away to make out."""
+"""Falling snow and rain at several distances, and the haze of flakes too far off to make out."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,23 +10,38 @@ from torch import Tensor
 _MAX_SIDE = 1280  # flakes are drawn no larger than this, and enlarged with the fields
 _MIN_TRANSMISSION = 0.3
 _REACH = 2.2  # where a flake fades out, in radii
-# From far to near: flakes in a photo at full strength, their radius in thousandths of its side,
-# and their opacity. The nearest are out of focus, hence large and faint.
-_LAYERS = ((2600, 1.0, 0.75), (900, 1.9, 0.95), (170, 3.4, 0.9), (14, 8.0, 0.45))
 
 
-def flakes(size_hw: tuple[int, int], strength: float, rng: np.random.Generator) -> Tensor:
+class _Fall(NamedTuple):
+    # From far to near: flakes in a photo at full strength, their radius in thousandths of its side,
+    # and their opacity. The nearest are out of focus, hence large and faint.
+    layers: tuple[tuple[int, float, float], ...]
+    streak: tuple[float, float]  # length over width: 1 is still air and a fast shutter
+    wind: float  # at most, in radians from the vertical
+    scatter: float  # of single flakes about the wind
+
+
+_FALLS = dict(
+    snow=_Fall(
+        ((2600, 1.0, 0.75), (900, 1.9, 0.95), (170, 3.4, 0.9), (14, 8.0, 0.45)), (1, 8), 0.9, 0.4
+    ),
+    rain=_Fall(((14000, 0.45, 0.11), (3600, 0.75, 0.15), (300, 1.5, 0.12)), (16, 40), 0.45, 0.07),
+)
+
+
+def draw(kind: str, size_hw: tuple[int, int], strength: float, rng: np.random.Generator) -> Tensor:
     """Opacity in 0..1, as (1, 1, h, w). A higher strength adds flakes and moves none."""
     shrink = min(1.0, _MAX_SIDE / max(size_hw))
     height, width = (max(1, round(side * shrink)) for side in size_hw)
+    fall = _FALLS[kind]
     density = rng.lognormal(0.2, 0.35)
     zoom = math.exp(rng.uniform(0, 0.8))
-    wind = rng.uniform(-0.9, 0.9)  # radians from the vertical
-    streak = 1 + 7 * rng.random() ** 2  # length over width: 1 is still air and a fast shutter
+    wind = rng.uniform(-fall.wind, fall.wind)
+    streak = fall.streak[0] + (fall.streak[1] - fall.streak[0]) * rng.random() ** 2
     unit = zoom * math.sqrt(height * width) / 1000
 
     depth = torch.zeros(height, width)
-    for count, radius, opacity in _LAYERS:
+    for count, radius, opacity in fall.layers:
         draws = rng.random((round(count * density / (zoom * math.sqrt(streak))), 5), np.float32)
         y, x, size, turn, shade = draws[: round(len(draws) * strength)].T
         across = radius * unit * (0.5 + 0.5 * size)
@@ -40,7 +56,7 @@ def flakes(size_hw: tuple[int, int], strength: float, rng: np.random.Generator) 
                 x * width,
                 _REACH * long,
                 _REACH * wide,
-                wind + 0.4 * (turn - 0.5),
+                wind + fall.scatter * (turn - 0.5),
                 peak,
             )
     return depth.neg_().exp_().neg_().add_(1)[None, None]

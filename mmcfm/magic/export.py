@@ -1,0 +1,31 @@
+"""Leave a trained field model in the form that `RandomWeather` and `augment` take."""
+
+from pathlib import Path
+
+from mmagic.registry import HOOKS
+from mmengine.dist import master_only
+from mmengine.hooks import Hook
+from mmengine.runner import Runner
+
+from mmcfm import weather
+from mmcfm.errors import UserError
+from mmcfm.magic.adversarial import unwrapped
+
+
+@HOOKS.register_module()
+class ExportWeather(Hook):
+    """Writes `NAME.safetensors` in the work dir. By default the target folder gives the name."""
+
+    def __init__(self, name: str | None = None) -> None:
+        self.name = name
+
+    @master_only
+    def after_train(self, runner: Runner) -> None:
+        model = unwrapped(runner.model)
+        generator = unwrapped(model.generators)[model.domains[1]]
+        if not all(weight.isfinite().all() for weight in generator.parameters()):
+            raise UserError(f'{runner.work_dir}: training diverged, so no weather model is saved')
+        name = self.name or Path(runner.cfg.train_dataloader.dataset.target[0]).absolute().name
+        file = Path(runner.work_dir, f'{name}.safetensors')
+        weather.save(generator.state_dict(), file, formula=runner.cfg.model.generator.formula)
+        runner.logger.info(f'For --weather and RandomWeather: {file}')
