@@ -17,7 +17,8 @@ def _prepare(args: Args) -> None:
     """Read a VOC, COCO or YOLO dataset, and write a folder that any config can train on."""
     from mmcfm.jobs.prepare import prepare, print_summary
 
-    print_summary(prepare(args.src, args.out, lists=args.splits, seed=args.seed), args.out)
+    options = _options(args, 'seed', 'group_by', 'strict')
+    print_summary(prepare(args.src, args.out, lists=args.splits, **options), args.out)
 
 
 def _options(args: Args, *keys: str) -> dict:
@@ -27,24 +28,22 @@ def _options(args: Args, *keys: str) -> dict:
 
 def _augment(args: Args) -> None:
     """Write weathered copies of a dataset's photos, or what a trained GAN makes of them."""
+    from mmcfm.jobs import launch, ranks
     from mmcfm.jobs.batch import print_summary
 
-    options = _options(args, 'split', 'seed', 'workers')
+    options = _options(args, 'split', 'seed', 'workers', 'format', 'strict')
     for_weather = _options(args, 'weathers', 'strength')
     for_gan = _options(args, 'config', 'checkpoint', 'defects', 'carrier', 'copies')
-    if not for_gan:
-        from mmcfm.jobs.augment import augment
-
-        result = augment(args.src, args.out, **options, **for_weather)
-    elif for_weather:
+    if for_gan and for_weather:
         raise UserError(f'--weather and --strength do not go with --{next(iter(for_gan))}')
-    elif not (args.config and args.checkpoint):
+    if for_gan and not (args.config and args.checkpoint):
         raise UserError(f'--{next(iter(for_gan))} needs both --config and --checkpoint')
-    else:
-        from mmcfm.jobs.augment_gan import augment_with_gan
+    from mmcfm.jobs.augment import augment
+    from mmcfm.jobs.augment_gan import augment_with_gan
 
-        result = augment_with_gan(args.src, args.out, **options, **for_gan)
-    print_summary(result, args.out)
+    with ranks.together(launch.joiner(args.launcher)):
+        job = augment_with_gan if for_gan else augment
+        print_summary(job(args.src, args.out, **options, **for_weather, **for_gan), args.out)
 
 
 def _train(args: Args) -> None:
@@ -117,6 +116,7 @@ def _parser() -> argparse.ArgumentParser:
             add('src', type=Path, metavar='SRC', help='a dataset folder, or one COCO file')
             add('--out', type=Path, required=True, metavar='DIR', help='a new or empty folder')
             add('--seed', type=int, default=0, metavar='N', help='default: 0')
+            add('--strict', action='store_true', help='stop at what would be skipped or repaired')
         if run in (_train, _test, _robustness):
             add('config', metavar='CONFIG', help='a path, or the name of a shipped config')
             add(
@@ -142,7 +142,14 @@ def _parser() -> argparse.ArgumentParser:
 
     add = command(_prepare)
     add('--splits', type=Path, metavar='DIR', help='a folder with train.txt, val.txt, test.txt')
+    add(
+        '--group-by',
+        choices=['twins', 'folder', 'none'],
+        help='what stays on one side of a split (default: twins; folder keeps twins together too)',
+    )
     add = command(_augment)
+    add('--format', choices=['coco', 'yolo', 'voc'], help='labels to write beside annotations.json')
+    add('--launcher', choices=['none', 'pytorch', 'slurm'], help='default: pytorch under torchrun')
     add(
         '--weather',
         dest='weathers',

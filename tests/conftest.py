@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from hypothesis import settings
+from label_files import put, voc
 
 from mmcfm.data import scenes
 from mmcfm.jobs import configs
@@ -90,20 +91,16 @@ def rates_by_epoch():
     return run
 
 
-TWO_RANKS = """
-import sys, torch
-import mmcfm.magic
-from mmagic.registry import HOOKS
+SAVE_EACH_RANK = """
+import torch
 from mmengine.hooks import Hook
-from mmcfm.cli import main
+from mmengine.registry import HOOKS
 
 @HOOKS.register_module()
 class SaveEachRank(Hook):
     def after_train(self, runner):
         weights = torch.cat([each.detach().flatten() for each in runner.model.parameters()])
         torch.save(weights, f'{runner.work_dir}/rank{runner.rank}.pt')
-
-main(['train', *sys.argv[1:], '--launcher', 'pytorch'])
 """
 
 
@@ -112,15 +109,36 @@ def two_ranks(tmp_path):
     """Trains in two processes, with `tmp_path` as work dir, and gives each one's weights."""
 
     def run(name, flags, hooks=()):
-        config, script = tmp_path / 'config.py', tmp_path / 'run.py'
-        hooks = [dict(type='SaveEachRank'), *hooks]
-        config.write_text(f'_base_ = {str(configs.find(name))!r}\ncustom_hooks = {hooks}')
-        script.write_text(TWO_RANKS)
-        torchrun = ['-m', 'torch.distributed.run', '--nproc-per-node=2', '--rdzv-backend=c10d']
-        local = ['--rdzv-endpoint=127.0.0.1:0', '--local-addr=127.0.0.1']
-        command = [sys.executable, *torchrun, *local, script, config, *flags]
-        ended = subprocess.run(command, timeout=300, capture_output=True, text=True)
+        config, hooks = tmp_path / 'given' / 'config.py', [dict(type='SaveEachRank'), *hooks]
+        put(config.with_name('each_rank.py'), SAVE_EACH_RANK)
+        put(
+            config,
+            f'_base_ = {str(configs.find(name))!r}\ncustom_hooks = {hooks}\n'
+            "custom_imports = dict(imports=['each_rank'])",
+        )
+        path = os.pathsep.join([str(Path(sys.executable).parent), os.environ['PATH']])
+        env = os.environ | dict(PATH=path, PYTHONPATH=str(config.parent))
+        command = [Path(__file__).parents[1] / 'tools' / 'dist_train.sh', config, '2', *flags]
+        ended = subprocess.run(command, env=env, timeout=300, capture_output=True, text=True)
         assert ended.returncode == 0, ended.stderr
         return [torch.load(tmp_path / f'rank{rank}.pt') for rank in (0, 1)]
 
     return run
+
+
+@pytest.fixture
+def src(tmp_path):
+    return tmp_path / 'src'
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / 'out'
+
+
+@pytest.fixture
+def voc_src(src):
+    for number in range(10):
+        put(src / f'JPEGImages/{number}.jpg')
+        put(src / f'Annotations/{number}.xml', voc(('defect', 10, 5, 30.5, 35)))
+    return src

@@ -4,6 +4,7 @@ import shutil
 import lxml.html
 import numpy as np
 import pytest
+from label_files import contents
 from PIL import Image
 
 from mmcfm import weather
@@ -11,12 +12,6 @@ from mmcfm.data import images, source, visibility
 from mmcfm.data.records import Box
 from mmcfm.jobs import generate
 from mmcfm.jobs.augment import augment
-
-
-def contents(folder):
-    return {
-        path.relative_to(folder): path.read_bytes() for path in folder.rglob('*') if path.is_file()
-    }
 
 
 @pytest.fixture(scope='module')

@@ -1,94 +1,11 @@
 import json
-from collections import Counter
 from pathlib import Path
 
-import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from PIL import Image
+from label_files import actions, coco, labels, put, voc
 
 from mmcfm.cli import main
-from mmcfm.data import images, splits
-from mmcfm.data.records import Box, Photo
 from mmcfm.jobs.prepare import prepare
-
-
-def put(path, content=None):
-    """Write text, or without it a 100x50 photo."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if content is None:
-        Image.effect_noise((100, 50), 40).convert('RGB').save(path)
-    else:
-        path.write_text(content if isinstance(content, str) else json.dumps(content), 'utf-8')
-
-
-def voc(*objects, size=(100, 50)):
-    box = '<bndbox><xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax></bndbox>'
-    items = ''.join(
-        f'<object><name>{name}</name>{box.format(*xyxy)}</object>' for name, *xyxy in objects
-    )
-    return '<annotation><size><width>{}</width><height>{}</height></size>{}</annotation>'.format(
-        *size, items
-    )
-
-
-def coco(names, categories=('insulator', 'defect'), **annotation):
-    return dict(
-        categories=[dict(id=number, name=name) for number, name in enumerate(categories)],
-        images=[
-            dict(id=number, file_name=name, width=100, height=50)
-            for number, name in enumerate(names)
-        ],
-        annotations=[
-            dict(
-                id=number,
-                image_id=number,
-                category_id=categories.index('defect'),
-                bbox=[10, 5, 20.5, 30],
-            )
-            | annotation
-            for number in range(len(names))
-        ],
-    )
-
-
-def labels(out, *split_names):
-    """file_name -> [(class, bbox)], as written."""
-    found = {}
-    for split in split_names or ('train', 'val', 'test'):
-        document = json.loads((out / f'{split}.json').read_text())
-        names = {category['id']: category['name'] for category in document['categories']}
-        for image in document['images']:
-            assert (out / 'images' / image['file_name']).is_file()
-            found[image['file_name']] = [
-                (names[box['category_id']], box['bbox'])
-                for box in document['annotations']
-                if box['image_id'] == image['id']
-            ]
-    return found
-
-
-def actions(out):
-    return Counter(problem['action'] for problem in json.loads((out / 'problems.json').read_text()))
-
-
-@pytest.fixture
-def src(tmp_path):
-    return tmp_path / 'src'
-
-
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / 'out'
-
-
-@pytest.fixture
-def voc_src(src):
-    for number in range(10):
-        put(src / f'JPEGImages/{number}.jpg')
-        put(src / f'Annotations/{number}.xml', voc(('defect', 10, 5, 30.5, 35)))
-    return src
 
 
 def test_voc_splits_70_20_10_and_prints_counts(voc_src, out, capsys):
@@ -254,30 +171,3 @@ def test_an_output_folder_is_never_taken_over(voc_src, out, refusal):
     prepare(voc_src, out)
     assert 'differs' in refusal('prepare', voc_src, '--out', out, '--seed', 1)
     assert len(labels(out)) == 10
-
-
-@given(st.integers(0, 200), st.integers(0, 200), st.integers(0, 99))
-def test_drawn_splits_keep_their_shares_of_each_class(normal, defective, seed):
-    photos = [Photo(Path(), [Box(label, ())]) for label in 'a' * normal + 'b' * defective]
-    splits.draw([[photo] for photo in photos], seed)
-    counts = Counter((photo.split, photo.boxes[0].label) for photo in photos)
-    for split, share in splits.SHARES.items():
-        assert abs(counts[split, 'a'] - share * normal) < 2
-        assert abs(counts[split, 'b'] - share * defective) < 2
-
-
-@pytest.mark.parametrize('orientation', range(1, 9))
-def test_photos_are_turned_as_the_host_turns_them(tmp_path, scene, orientation):
-    import mmcv
-
-    exif = Image.Exif()
-    exif[0x0112] = orientation
-    Image.fromarray(scene).save(file := tmp_path / 'photo.jpg', exif=exif)
-    hosts = mmcv.imfrombytes(file.read_bytes(), channel_order='rgb')
-    assert images.checked_size(file) == hosts.shape[1::-1]
-    assert np.abs(images.read_rgb(file).astype(int) - hosts).mean() < 0.5
-
-
-def test_sixteen_bit_grey_keeps_its_tones(tmp_path):
-    Image.fromarray(np.array([[0, 0x8000, 0xFFFF]], np.uint16)).save(tmp_path / 'deep.png')
-    assert images.read_rgb(tmp_path / 'deep.png')[0, :, 1].tolist() == [0, 128, 255]

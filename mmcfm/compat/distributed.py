@@ -1,22 +1,23 @@
-"""Joining a group of processes on a machine without an accelerator, and leaving any group."""
+"""Joining a group of processes without an accelerator."""
 
-import torch.distributed
+from unittest.mock import patch
+
 from mmengine import Config
 from mmengine.device import get_device
+from mmengine.dist import init_dist
 
 
-def join_on_cpu(cfg: Config) -> None:
-    """MMEngine's `pytorch` launcher selects a CUDA device, and wraps the model for one."""
+def join_by_gloo(launcher: str, **options: float) -> None:
+    """Through MMEngine's launcher, which would select a CUDA device whatever the backend."""
+    with patch('torch.cuda.set_device'), patch('torch.multiprocessing.set_start_method'):
+        init_dist(launcher, backend='gloo', **options)
+
+
+def join_on_cpu(cfg: Config, launcher: str) -> None:
+    """MMEngine also wraps the model for a CUDA device."""
     if get_device() == 'cpu':
-        torch.distributed.init_process_group('gloo')
+        join_by_gloo(launcher)
         default = dict(
             broadcast_buffers=False, find_unused_parameters=cfg.get('find_unused_parameters', False)
         )
         cfg.model_wrapper_cfg = dict(cfg.get('model_wrapper_cfg') or default, device_ids=None)
-
-
-def leave() -> None:
-    """The hosts' scripts just exit, which can cut off a rank that is still in its last exchange."""
-    if torch.distributed.is_available() and torch.distributed.is_initialized():
-        torch.distributed.barrier()
-        torch.distributed.destroy_process_group()

@@ -2,12 +2,13 @@
 
 import os
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from mmcfm.data.layout import split_named, split_of_folder
-from mmcfm.data.records import SPLITS, Box, Dataset, Photo, Problem, finite_numbers
-from mmcfm.data.text import read_json
+from mmcfm.data.layout import Endings, list_files, photos_among, split_named, split_of_folder
+from mmcfm.data.records import SPLITS, Box, Dataset, Photo, Problem, distinct, finite_numbers
+from mmcfm.data.text import composed, read_json
 from mmcfm.errors import UserError
 
 
@@ -26,7 +27,7 @@ def read(folder: Path, files: list[Path]) -> Dataset | None:
         if split is None and any(splits.values()):
             dataset.problems.append(Problem(str(file), 'named after no split', 'file skipped'))
             continue
-        if len(splits) > 1 and copy_of(documents[file]):
+        if len(splits) > 1 and info(documents[file], 'copy_of'):
             continue
         try:
             roots.append(_image_folder(file, documents[file]['images']))
@@ -36,14 +37,25 @@ def read(folder: Path, files: list[Path]) -> Dataset | None:
         except (AttributeError, TypeError, ValueError) as error:
             raise UserError(f'{file}: not valid COCO: {error}') from error
     dataset.root = Path(os.path.commonpath(roots))
+    _find_moved(dataset)
     _drop_repeats(dataset)
+    # An exporter's root category or background is no class, unless a box has it.
+    categories = [each for file in splits for each in documents[file].get('categories', [])]
+    parents = {
+        each.get('supercategory')
+        for each in categories
+        if each.get('supercategory') != each.get('name')
+    }
+    used = {box.label for photo in dataset.photos for box in photo.boxes}
+    unused = {*parents, '_background_', '__background__'} - used
+    dataset.classes = [name for name in dataset.classes if name not in unused or not used]
     return dataset
 
 
-def copy_of(document: dict) -> str | None:
-    """The split that this one repeats, if `prepare` wrote it for want of photos of its own."""
-    info = document.get('info')
-    return info.get('copy_of') if isinstance(info, dict) else None
+def info(document: dict, key: str) -> Any:
+    """What `prepare` noted. `copy_of` is the split repeated for want of photos of its own."""
+    notes = document.get('info')
+    return notes.get(key) if isinstance(notes, dict) else None
 
 
 def _split_of(file: Path, folder: Path) -> str | None:
@@ -52,10 +64,19 @@ def _split_of(file: Path, folder: Path) -> str | None:
 
 
 def _class_name(category: dict) -> str:
-    name = '' if category['name'] is None else str(category['name']).strip()
+    name = '' if category['name'] is None else composed(str(category['name']).strip())
     if not name:
         raise ValueError(f'category {category["id"]} has an empty name')
     return name
+
+
+def _id(value: Any) -> str:
+    """1, 1.0, "1" and [1] are one id."""
+    if isinstance(value, list):
+        if len(value) != 1:
+            raise ValueError(f'an id has to be a single one, got {value}')
+        value = value[0]
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def _file_name(record: dict) -> str:
@@ -68,27 +89,37 @@ def _image_folder(file: Path, records: list[dict]) -> Path:
     inside = ('images', f'images/{subset}', subset, f'{subset}/images', 'JPEGImages', 'data', '')
     places = [base / folder for base in (file.parent, file.parent.parent) for folder in inside]
     sample = records[:: len(records) // 200 + 1]
-    return max(
-        places, key=lambda place: sum((place / _file_name(record)).is_file() for record in sample)
-    )
+    names = [_file_name(record) for record in sample]
+
+    def held(place: Path) -> tuple[int, int, bool]:
+        found = (
+            sum((place / name).is_file() for name in each)
+            for each in (names, map(os.path.basename, names))
+        )
+        return next(found), next(found), place.is_dir()
+
+    return max(places, key=held)
 
 
 def _add(dataset: Dataset, file: Path, document: dict, root: Path, split: str | None) -> None:
-    labels = {str(category['id']): _class_name(category) for category in document['categories']}
+    labels = {_id(category['id']): _class_name(category) for category in document['categories']}
     dataset.classes = list(dict.fromkeys([*dataset.classes, *labels.values()]))
     photos = {}
     for record in document['images']:
-        if str(record['id']) in photos:
+        if _id(record['id']) in photos:
             raise ValueError(f'two images have the id {record["id"]}')
-        width, height = int(record.get('width') or 0), int(record.get('height') or 0)
-        photos[str(record['id'])] = Photo(
+        width, height = (
+            round(side)
+            for side in finite_numbers(record.get(key) or 0 for key in ('width', 'height'))
+        )
+        photos[_id(record['id'])] = Photo(
             Path(os.path.normpath(root / _file_name(record))),
             split=split,
             size_wh=(width, height) if width and height else None,
-            notes={key: record[key] for key in ('source', 'source_sha256') if key in record},
+            notes={key: str(record[key]) for key in ('source', 'source_sha256') if record.get(key)},
         )
-    for record in document.get('annotations', []):
-        image, category = str(record['image_id']), str(record['category_id'])
+    for record in document.get('annotations') or []:
+        image, category = _id(record['image_id']), _id(record['category_id'])
         if category not in labels:
             raise ValueError(f'an annotation has category_id {category}, which is not listed')
         if image not in photos:
@@ -96,13 +127,46 @@ def _add(dataset: Dataset, file: Path, document: dict, root: Path, split: str | 
                 Problem(str(file), f'no image has the id {image}', 'box skipped')
             )
             continue
-        if len(record['bbox']) != 4:
-            raise ValueError(f'a bbox needs four numbers, got {record["bbox"]}')
-        x, y, w, h = finite_numbers(record['bbox'])
-        kept = ('segmentation', 'area', 'iscrowd') if record.get('segmentation') else ('iscrowd',)
-        extras = {key: record[key] for key in (*kept, 'painted') if record.get(key)}
-        photos[image].boxes.append(Box(labels[category], (x, y, x + w, y + h), extras))
+        photos[image].boxes.append(_box(labels[category], record))
     dataset.photos += photos.values()
+
+
+def _box(label: str, record: dict) -> Box:
+    mask = record.get('segmentation') or None
+    if isinstance(mask, list) and not isinstance(mask[0], list):
+        mask = [mask]
+    mask = [each for each in mask if each] if isinstance(mask, list) else mask
+    extras = dict(segmentation=mask, area=mask and float(record.get('area') or 0))
+    extras |= {key: int(record.get(key) or 0) for key in ('iscrowd', 'ignore')}
+    extras = {
+        key: value for key, value in (extras | dict(painted=record.get('painted'))).items() if value
+    }
+    if not record.get('bbox') and mask and isinstance(mask, list):
+        points = finite_numbers(value for polygon in mask for value in polygon)
+        xs, ys = points[::2], points[1::2]
+        return Box(label, (min(xs), min(ys), max(xs), max(ys)), extras)
+    if len(record['bbox']) != 4:
+        raise ValueError(f'a bbox needs four numbers, got {record["bbox"]}')
+    x, y, w, h = finite_numbers(record['bbox'])
+    return Box(label, (x, y, x + w, y + h), extras)
+
+
+def _find_moved(dataset: Dataset) -> None:
+    """Follow another machine's path, or another spelling, to a photo that no record claims."""
+    lost = [photo for photo in dataset.photos if not photo.path.is_file()]
+    if lost and dataset.root:
+        unclaimed = {*photos_among(list_files(dataset.root))} - {
+            each.path for each in dataset.photos
+        }
+        endings = Endings(unclaimed)
+        matches = {photo.path: endings.matching(str(photo.path)) for photo in lost}
+        claims = Counter(path for paths in matches.values() for path in paths)
+        for photo in lost:
+            if len(paths := matches[photo.path]) == 1 and claims[paths[0]] == 1:
+                if composed(str(paths[0])) != composed(str(photo.path)):
+                    cause = f'its record says {photo.path}'
+                    dataset.problems.append(Problem(str(paths[0]), cause, 'found by its name'))
+                photo.path = paths[0]
 
 
 def _drop_repeats(dataset: Dataset) -> None:
@@ -111,7 +175,7 @@ def _drop_repeats(dataset: Dataset) -> None:
     for photo in sorted(dataset.photos, key=lambda photo: photo.split not in SPLITS[1:]):
         first = kept.setdefault(photo.path, photo)
         if first is not photo:
-            first.boxes += [box for box in photo.boxes if box not in first.boxes]
+            first.boxes = distinct(first.boxes + photo.boxes)
             action = (
                 f'kept in {first.split} only' if first.split != photo.split else 'records merged'
             )
@@ -124,7 +188,7 @@ def bbox(xyxy: tuple[float, ...]) -> list[float]:
     return [round(value, 3) for value in (x1, y1, x2 - x1, y2 - y1)]
 
 
-def document(classes: list[str], photos: list[Photo], **info: Any) -> dict:
+def document(classes: list[str], photos: list[Photo], **notes: Any) -> dict:
     """Checked photos as a COCO document. Ids count from 1, since COCOeval takes 0 for no match."""
     ids = {name: number for number, name in enumerate(classes, 1)}
     images, annotations = [], []  # type: list[dict], list[dict]
@@ -142,4 +206,4 @@ def document(classes: list[str], photos: list[Photo], **info: Any) -> dict:
                 record | dict(area=round(xywh[2] * xywh[3], 3), iscrowd=0) | box.coco
             )
     categories = [dict(id=number, name=name) for name, number in ids.items()]
-    return dict(info=info, categories=categories, images=images, annotations=annotations)
+    return dict(info=notes, categories=categories, images=images, annotations=annotations)

@@ -4,9 +4,10 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from mmcfm.data.images import SUFFIXES
+from mmcfm.data.text import composed
 from mmcfm.errors import UserError
 
 _SPLIT_WORDS = {
@@ -49,13 +50,31 @@ def split_of_folder(path: Path, root: Path) -> str | None:
     return next(filter(None, splits), None)
 
 
+class Endings:
+    """Finds photos by paths from another machine: the longest tail that is known here counts."""
+
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self._by_stem = defaultdict(list)
+        for path in paths:
+            for name in (path.stem, path.name):
+                self._by_stem[composed(name)].append(path)
+
+    def matching(self, text: str) -> list[Path]:
+        *folders, name = PurePosixPath(composed(text).replace('\\', '/')).parts or ('',)
+        found = self._by_stem.get(name, [])
+        for depth, folder in enumerate(reversed(folders), 2):
+            nearer = [path for path in found if composed(path.parts[-depth:][0]) == folder]
+            if not nearer:
+                break
+            found = nearer
+        return found
+
+
 class PhotoIndex:
     """Pairs a label file with the photo of the same stem that lies nearest to it."""
 
     def __init__(self, photos: list[Path]) -> None:
-        self._by_stem = defaultdict(list)
-        for photo in photos:
-            self._by_stem[photo.stem].append(photo)
+        self._endings = Endings(photos)
         self._folders = {
             folder
             for parent in {photo.parent for photo in photos}
@@ -67,7 +86,7 @@ class PhotoIndex:
         # Look no further than the nearest folder with photos in it, or a label whose photo is
         # gone would land on a namesake from another flight.
         scope = next((folder for folder in label.parents if folder in self._folders), None)
-        found = [photo for photo in self._by_stem[label.stem] if scope in photo.parents]
+        found = [photo for photo in self._endings.matching(label.stem) if scope in photo.parents]
         if label.parent.name in self._folder_names:  # labels/val/1.txt goes with images/val/1.jpg
             found = [photo for photo in found if photo.parent.name == label.parent.name]
         shared = [len(set(photo.parent.parts) & set(label.parent.parts)) for photo in found]

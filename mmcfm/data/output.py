@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,22 @@ from mmcfm.errors import UserError
 _STAMP = '.mmcfm-run'
 
 
+def require_usable(out: Path, source: Path | None) -> None:
+    """What can be told before any work: `out` is empty or ours, and lies outside the source."""
+    if source and source.is_dir() and out.resolve().is_relative_to(source.resolve()):
+        raise UserError(f'{out}: the output folder must lie outside the source, {source}')
+    if source and source.resolve().is_relative_to(out.resolve()):
+        raise UserError(f'{out}: holds the source, which is never written to')
+    if out.exists() and not out.is_dir():
+        raise UserError(f'{out}: not a folder')
+    if (
+        out.exists()
+        and not (out / _STAMP).is_file()
+        and {*out.iterdir()} - {_partial(out / _STAMP)}
+    ):
+        raise UserError(f'{out}: holds other files; choose an empty or new folder')
+
+
 def claim(
     out: Path, settings: dict, *, source: Path | None = None, last: tuple[str, ...] = ()
 ) -> None:
@@ -21,19 +38,16 @@ def claim(
 
     `last` names the files that mark a finished run; an earlier run's are removed.
     """
-    if source and source.is_dir() and out.resolve().is_relative_to(source.resolve()):
-        raise UserError(f'{out}: the output folder must lie outside the source, {source}')
-    if out.exists() and not out.is_dir():
-        raise UserError(f'{out}: not a folder')
+    require_usable(out, source)
     if (out / _STAMP).is_file():
         earlier = read_json(out / _STAMP)
-        changed = [key for key in settings if earlier.get(key) != settings[key]]
+        changed = [key for key in [*settings, *earlier] if earlier.get(key) != settings.get(key)]
         if changed:
             raise UserError(
                 f'{out}: holds a run that differs in its {changed[0]}; choose another --out'
             )
-    elif out.exists() and any(out.iterdir()):
-        raise UserError(f'{out}: holds other files; choose an empty or new folder')
+        for stale in out.rglob('.mmcfm-*.partial'):
+            stale.unlink()
     write_json(out / _STAMP, settings)
     for name in last:
         (out / name).unlink(missing_ok=True)
@@ -50,9 +64,19 @@ def fingerprint(dataset: Dataset) -> str:
 def write_bytes(file: Path, content: bytes) -> None:
     """The file appears whole or not at all."""
     file.parent.mkdir(parents=True, exist_ok=True)
-    partial = file.with_name(f'.{file.name}.partial')
-    partial.write_bytes(content)
-    partial.replace(file)
+    partial = _partial(file)
+    try:
+        partial.write_bytes(content)
+        partial.replace(file)
+    except OSError as error:  # a full disk, whose error names no file
+        partial.unlink(missing_ok=True)
+        raise OSError(error.errno, error.strerror, str(file)) from error
+
+
+def _partial(file: Path) -> Path:
+    return file.with_name(
+        f'.mmcfm-{hashlib.sha256(os.fsencode(file.name)).hexdigest()[:16]}.partial'
+    )
 
 
 def write_json(file: Path, content: Any, *, indent: int | None = None) -> None:

@@ -18,6 +18,7 @@ class Split:
     classes: tuple[str, ...]  # in the file's order, which is how MMDetection numbers them
     records: list[dict]
     copy_of: str | None
+    not_for_training: list[str]  # digests of source photos that are not in the folder as they were
 
     @property
     def images(self) -> Path:
@@ -28,7 +29,10 @@ def _open(file: Path) -> Split:
     document = read_json(file)
     try:
         classes = tuple(category['name'] for category in document['categories'])
-        split = Split(file.absolute(), classes, document['images'], coco.copy_of(document))
+        barred = coco.info(document, 'not_for_training') or []
+        split = Split(
+            file.absolute(), classes, document['images'], coco.info(document, 'copy_of'), barred
+        )
         paths = [split.images / record['file_name'] for record in split.records]
     except (KeyError, TypeError) as error:
         raise UserError(f'{file}: not valid COCO; make the folder with `mmcfm prepare`') from error
@@ -75,4 +79,12 @@ def open_extra(folder: Path, data: Path) -> Split:
                     f'{folder}: made from {name}, which {split.file} holds out; '
                     'augment the train split only'
                 )
+    barred = set(open_split(data, 'train').not_for_training)
+    if record := next(
+        (each for each in extra.records if each.get('source_sha256') in barred), None
+    ):
+        raise UserError(
+            f'{folder}: made from {record.get("source")}, which {data} keeps out of training; '
+            'augment the prepared folder, not its source'
+        )
     return extra

@@ -25,6 +25,10 @@ class Photo:
     relative: bool = False
     name: str = ''  # the `file_name` under images/
     notes: dict[str, Any] = field(default_factory=dict)  # further keys of its COCO record
+    # What checking finds in its file:
+    orientation: int = 1
+    resave_as: str | None = None
+    print: Any = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,11 @@ class Dataset:
     photos: list[Photo]
     root: Path | None = None  # what names are relative to, where the format says
     problems: list[Problem] = field(default_factory=list)
+
+
+def distinct(boxes: Iterable[Box]) -> list[Box]:
+    """Without repeats, such as those of a label file that lies in two folders."""
+    return list({(box.label, box.xyxy): box for box in boxes}.values())
 
 
 def finite_numbers(values: Iterable[Any]) -> tuple[float, ...]:

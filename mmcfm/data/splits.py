@@ -1,15 +1,11 @@
-"""Put each photo in train, val or test."""
+"""Follow the splits that a dataset comes with."""
 
-import random
-from collections import defaultdict
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
-from mmcfm.data.layout import split_named
-from mmcfm.data.records import SPLITS, Dataset, Photo, Problem
+from mmcfm.data.layout import Endings, split_named
+from mmcfm.data.records import SPLITS, Dataset, Problem
 from mmcfm.data.text import read_text
 from mmcfm.errors import UserError
-
-SHARES = dict(train=0.7, val=0.2, test=0.1)
 
 
 def _lists_in(folder: Path, dataset: Dataset) -> dict[Path, str]:
@@ -46,19 +42,14 @@ def follow_source(dataset: Dataset, source: Path, lists: Path | None = None) -> 
 
 
 def _follow_lists(dataset: Dataset, files: dict[Path, str]) -> None:
-    by_ending = defaultdict(list)  # every tail of each photo's path, with and without its suffix
+    photos = {photo.path: photo for photo in dataset.photos}
+    endings = Endings(photos)
     for photo in dataset.photos:
         photo.split = None
-        for parts in (photo.path.parts, photo.path.with_suffix('').parts):
-            for start in range(len(parts)):
-                by_ending[parts[start:]].append(photo)
     # Training lists come first, so a photo that is also held out ends up held out.
     for file, split in sorted(files.items(), key=lambda item: SPLITS.index(item[1])):
         for line in filter(None, map(str.strip, read_text(file).splitlines())):
-            parts = PurePosixPath(line.replace('\\', '/')).parts
-            # Lists often hold another machine's paths: take the longest tail that is known here.
-            tails = (parts[start:] for start in range(len(parts)))
-            found = next((by_ending[tail] for tail in tails if tail in by_ending), [])
+            found = [photos[path] for path in endings.matching(line)]
             if len(found) > 1:
                 raise UserError(
                     f'{file}: {line!r} could be {found[0].name} or {found[1].name}; '
@@ -78,16 +69,3 @@ def _follow_lists(dataset: Dataset, files: dict[Path, str]) -> None:
             found[0].split = split
     if files and not any(photo.split for photo in dataset.photos):
         raise UserError(f'{next(iter(files))}: no line names a photo of this dataset')
-
-
-def draw(groups: list[list[Photo]], seed: int) -> None:
-    """Split 70/20/10, keeping each group on one side and spreading each mix of classes evenly."""
-    groups = random.Random(seed).sample(groups, len(groups))
-    groups.sort(key=lambda group: sorted({box.label for photo in group for box in photo.boxes}))
-    counts = dict.fromkeys(SPLITS, 0)
-    for group in groups:
-        total = sum(counts.values()) + len(group)
-        split = max(SPLITS, key=lambda split: SHARES[split] * total - counts[split])
-        counts[split] += len(group)
-        for photo in group:
-            photo.split = split

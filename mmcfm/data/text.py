@@ -1,21 +1,40 @@
-"""Text and JSON files, with errors that name the file."""
+"""Label files, with limits on their size and errors that name the file."""
 
 import json
+import unicodedata
 from pathlib import Path
 from typing import Any
 
 from mmcfm.errors import UserError
 
+_MAX_MEGABYTES = {'.json': 512, '.yaml': 1, '.yml': 1}
+_MAX_MEGABYTES_OTHERWISE = 32
+
+
+def read_bytes(file: Path) -> bytes:
+    limit = _MAX_MEGABYTES.get(file.suffix.lower(), _MAX_MEGABYTES_OTHERWISE)
+    if file.stat().st_size > limit * 10**6:
+        raise UserError(f'{file}: over the limit of {limit} MB for a {file.suffix} file')
+    return file.read_bytes()
+
 
 def read_text(file: Path) -> str:
     try:
-        return file.read_text(encoding='utf-8-sig')
+        return read_bytes(file).decode('utf-8-sig')
     except UnicodeDecodeError as error:
         raise UserError(f'{file}: not UTF-8 text; save it as UTF-8') from error
 
 
 def read_json(file: Path) -> Any:
+    content = read_bytes(file)
     try:
-        return json.loads(file.read_bytes())
-    except ValueError as error:
+        return json.loads(content)
+    except UnicodeDecodeError as error:
+        raise UserError(f'{file}: not UTF-8 text; save it as UTF-8') from error
+    except (ValueError, RecursionError) as error:
         raise UserError(f'{file}: not valid JSON ({error})') from error
+
+
+def composed(name: str) -> str:
+    """macOS spells Korean and accented names in pieces, and other systems whole."""
+    return unicodedata.normalize('NFC', name)

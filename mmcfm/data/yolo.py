@@ -1,13 +1,18 @@
 """YOLO: a text file for each photo, with coordinates in fractions of its size."""
 
+import os
+from collections.abc import Iterator
 from pathlib import Path
 
 import yaml
 
 from mmcfm.data.layout import PhotoIndex, photos_among, split_named, split_of_folder, with_suffix
-from mmcfm.data.records import Box, Dataset, Photo, Problem, finite_numbers
-from mmcfm.data.text import read_text
+from mmcfm.data.records import Box, Dataset, Photo, Problem, distinct, finite_numbers
+from mmcfm.data.text import composed, read_text
 from mmcfm.errors import UserError
+
+INDEX = 'data.yaml'
+_MAX_NAMELESS = 10_000
 
 
 def read(folder: Path, files: list[Path]) -> Dataset | None:
@@ -17,7 +22,7 @@ def read(folder: Path, files: list[Path]) -> Dataset | None:
     pairs = {file: index.photo_of(file) for file in with_suffix(files, '.txt')}
     if not any(pairs.values()):
         return None
-    names = _class_names(files)
+    names = {number: composed(name.strip()) for number, name in _class_names(files).items()}
     photos = {
         path: Photo(path, split=split_of_folder(path, folder), relative=True) for path in paths
     }
@@ -25,13 +30,13 @@ def read(folder: Path, files: list[Path]) -> Dataset | None:
     problems = []
     for file, path in pairs.items():
         if path:
-            photos[path].boxes += [
-                box for box in _boxes(file, names) if box not in photos[path].boxes
-            ]
+            photos[path].boxes = distinct(photos[path].boxes + _boxes(file, names))
         elif file.parent in label_folders and file.stem != 'classes' and not split_named(file.stem):
             problems.append(Problem(str(file), 'no photo has this name', 'label skipped'))
     used = {box.label for photo in photos.values() for box in photo.boxes}
-    classes = list(dict.fromkeys(names.values())) or sorted(used, key=int)
+    # Unused numbers count too, so that writing YOLO again renumbers nothing.
+    numbers = range(0 if names else max(map(int, used), default=-1) + 1)
+    classes = list(dict.fromkeys(names.values() or map(str, numbers)))
     return Dataset(classes, list(photos.values()), problems=problems)
 
 
@@ -41,12 +46,13 @@ def _class_names(files: list[Path]) -> dict[int, str]:
             # BaseLoader keeps every scalar as text: a class may be called `no` or `007`.
             settings = yaml.load(read_text(file), yaml.BaseLoader)
             names = settings.get('names') if isinstance(settings, dict) else None
+            names = dict(enumerate(names)) if isinstance(names, list) else names
             if isinstance(names, dict):
-                return dict(sorted((int(number), str(name)) for number, name in names.items()))
-        except (yaml.YAMLError, ValueError) as error:
+                if not all(isinstance(name, str) and name.strip() for name in names.values()):
+                    raise ValueError('each must be a word')
+                return dict(sorted((int(number), name) for number, name in names.items()))
+        except (yaml.YAMLError, ValueError, RecursionError) as error:
             raise UserError(f'{file}: cannot read the class names ({error})') from error
-        if isinstance(names, list):
-            return dict(enumerate(map(str, names)))
     for file in files:
         if file.name == 'classes.txt' or file.suffix == '.names':
             return dict(enumerate(filter(None, map(str.strip, read_text(file).splitlines()))))
@@ -66,10 +72,9 @@ def _boxes(file: Path, names: dict[int, str]) -> list[Box]:
 
 def _box(row: str, names: dict[int, str]) -> Box:
     index, *values = finite_numbers(row.split())
-    if index < 0 or not index.is_integer() or (names and index not in names):
-        raise ValueError(
-            f'class {index:g} is not one of the class numbers {list(names) or "0, 1, ..."}'
-        )
+    if not index.is_integer() or int(index) not in (names or range(_MAX_NAMELESS)):
+        known = list(names) or f'0 to {_MAX_NAMELESS - 1}'
+        raise ValueError(f'class {index:g} is not one of the class numbers {known}')
     if len(values) == 4:
         x, y, width, height = values
         xyxy = (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
@@ -83,3 +88,19 @@ def _box(row: str, names: dict[int, str]) -> Box:
     if max(values) > 2:
         raise ValueError(f'coordinates must be fractions of the size, got {max(values):g}')
     return Box(names.get(int(index), str(int(index))), xyxy)
+
+
+def files(classes: list[str], photos: list[Photo]) -> Iterator[tuple[str, bytes]]:
+    """The names and contents of the label files. `val` is left empty: these are training images."""
+    numbers = {name: number for number, name in enumerate(classes)}
+    for photo in photos:
+        width, height = photo.size_wh or (1, 1)
+        rows = [
+            f'{numbers[box.label]} {(x1 + x2) / 2 / width:.8f} {(y1 + y2) / 2 / height:.8f} '
+            f'{(x2 - x1) / width:.8f} {(y2 - y1) / height:.8f}\n'
+            for box in photo.boxes
+            for x1, y1, x2, y2 in [box.xyxy]
+        ]
+        yield f'labels/{os.path.splitext(photo.name)[0]}.txt', ''.join(rows).encode()
+    settings = dict(train='images', val=None, nc=len(classes), names=classes)
+    yield INDEX, yaml.safe_dump(settings, allow_unicode=True, sort_keys=False).encode()

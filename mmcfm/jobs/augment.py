@@ -4,9 +4,10 @@ import functools
 import heapq
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from mmcfm import weather
-from mmcfm.data import visibility
+from mmcfm.data import images, visibility
 from mmcfm.data.records import Problem
 from mmcfm.errors import UserError, require_fraction
 from mmcfm.jobs import batch, report
@@ -25,19 +26,18 @@ def augment(
     *,
     weathers: Sequence[str] = ('fog', 'snow'),
     strength: float | None = None,
-    split: str | None = None,
-    seed: int = 0,
-    workers: int | None = None,
+    **options: Any,
 ) -> batch.Result:
-    """Write `out`/images/, problems.json, report.html and, last of all, annotations.json."""
-    settings, workers = _settings(weathers, strength, seed, out), batch.worker_count(workers)
-    dataset = batch.read(src, split)
-    batch.claim(out, src, dataset, weather=list(weathers), strength=strength, seed=seed)
-    work = functools.partial(generate, settings)
-    outcomes = batch.in_workers(work, dataset.photos, workers, 'Weathering')
+    """Write `out`/images/ and their labels. `options` are those of `batch.Run`."""
+    run = batch.Run(src, out, **options)
+    settings, dataset = _settings(weathers, strength, run.seed, out), run.read()
+    files = [images.digest(Path(name)) for name in weathers if name not in weather.shipped()]
+    run.claim(dataset, weather=list(weathers), strength=strength, weights=files or None)
+    by_photo = run.map(functools.partial(generate, settings), dataset.photos)
+    outcomes = [outcome for each in by_photo for outcome in each]
     problems = dataset.problems + [_dropped(outcome) for outcome in outcomes if not outcome.kept]
     cure = 'try a lower --strength and a new --out'
-    return batch.finish(out, src, dataset.classes, _page(outcomes), problems, cure)
+    return run.finish(dataset.classes, _page(outcomes), problems, cure)
 
 
 def _settings(weathers: Sequence[str], strength: float | None, seed: int, out: Path) -> Settings:

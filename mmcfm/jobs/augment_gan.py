@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from mmcfm.data import images, roles
 from mmcfm.data.records import Dataset
@@ -19,13 +20,11 @@ def augment_with_gan(
     defects: Sequence[str] = (),
     carrier: Sequence[str] = (),
     copies: int | None = None,
-    split: str | None = None,
-    seed: int = 0,
-    workers: int | None = None,
+    **options: Any,
 ) -> batch.Result:
     """Paint defects, repaint insulators, restore photos or add weather, as the config says."""
-    workers = batch.worker_count(workers)
-    dataset = batch.read(src, split)
+    run = batch.Run(src, out, **options)
+    dataset = run.read()
     cfg = configs.load(config)
     from mmcfm.magic import BlurPhoto, PasteOntoItself, trained
 
@@ -33,9 +32,9 @@ def augment_with_gan(
         if defects or carrier or copies is not None:
             raise UserError(f'{cfg.filename}: --defects, --carrier and --copies are for CFM-GAN')
         hict = trained.load_hict(cfg, checkpoint)
-        batch.claim(out, src, dataset, **_stamp(checkpoint, cfg.model), seed=seed)
-        page, problems = translate.run(hict, dataset.photos, out / 'images', workers)
-        return batch.finish(out, src, dataset.classes, page, dataset.problems + problems, '')
+        run.claim(dataset, **_stamp(checkpoint, cfg.model))
+        page, problems = translate.run(hict, dataset.photos, run)
+        return run.finish(dataset.classes, page, dataset.problems + problems)
 
     model = trained.load(cfg, checkpoint)
     paints, restores = isinstance(model.task, PasteOntoItself), isinstance(model.task, BlurPhoto)
@@ -46,16 +45,16 @@ def augment_with_gan(
     stamp = _stamp(checkpoint, settings) | dict(carrier=carriers)
     if paints:
         painter = paint.painter_of(model, cfg.get('painting') or {}, defects, checkpoint)
-        job = paint.Job(painter, carriers, paint.copy_count(copies, dataset), seed, out / 'images')
+        job = paint.Job(painter, carriers, paint.copy_count(copies, dataset), run.seed, run.images)
         names = list(painter.class_numbers)
-        batch.claim(out, src, dataset, **stamp, defects=names, copies=job.copies, seed=seed)
+        run.claim(dataset, **stamp, defects=names, copies=job.copies)
         dataset.classes = list(dict.fromkeys([*dataset.classes, *names]))
-        page, problems = paint.run(job, dataset.photos, workers)
+        page, problems = paint.run(job, dataset.photos, run)
     else:
-        batch.claim(out, src, dataset, **stamp, seed=seed)
-        page, problems = remake.run(model, dataset.photos, carriers, seed, out / 'images', workers)
+        run.claim(dataset, **stamp)
+        page, problems = remake.run(model, dataset.photos, carriers, run)
     cure = f'the {carriers} boxes have to hold insulators like those it was trained on'
-    return batch.finish(out, src, dataset.classes, page, dataset.problems + problems, cure)
+    return run.finish(dataset.classes, page, dataset.problems + problems, cure)
 
 
 def _stamp(checkpoint: Path, settings: object) -> dict:

@@ -1,26 +1,26 @@
-"""What every kind of `augment` run shares: its photos, its workers and its output folder."""
+"""What every kind of `augment` run shares: its options, its photos and its output folder."""
 
 import hashlib
 import os
-from collections import Counter
-from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import torch
 
-from mmcfm.data import coco, images, output, source, splits
+from mmcfm.data import checking, coco, images, output, source, splits, voc, yolo
 from mmcfm.data.records import Dataset, Photo, Problem
 from mmcfm.errors import UserError
-from mmcfm.jobs import report
-from mmcfm.jobs.terminal import print_problems, print_table, progress
+from mmcfm.jobs import ranks, report, workers
+from mmcfm.jobs.terminal import print_problems, print_table
 
 T = TypeVar('T')
-_work: Callable[[Photo, str], Any]  # in a worker, so that a model is sent to it only once
+_WRITERS = dict(voc=voc.files, yolo=yolo.files)
+# What marks a finished run, to us and to the tools that read each format.
+_MARKS = ('annotations.json', 'report.html', yolo.INDEX, voc.INDEX)
 
 
 @dataclass(frozen=True)
@@ -29,114 +29,90 @@ class Result:
     problems: list[Problem]
 
 
-def read(src: Path, split: str | None) -> Dataset:
-    dataset = source.read(src)
-    splits.follow_source(dataset, src)
-    if split is None:
-        split = 'train' if len({photo.split for photo in dataset.photos}) > 1 else 'all'
-    dataset.photos = [photo for photo in dataset.photos if split in ('all', photo.split)]
-    if not dataset.photos:
-        raise UserError(f'{src}: has no {split} split; choose another with --split')
-    return source.check(dataset)
+@dataclass(frozen=True)
+class Run:
+    src: Path
+    out: Path
+    split: str | None = None
+    seed: int = 0
+    workers: int | None = None
+    format: str = 'coco'
+    strict: bool = False
 
+    def __post_init__(self) -> None:
+        if self.seed < 0:
+            raise UserError(f'seed must not be negative, got {self.seed}')
+        if self.format not in ('coco', *_WRITERS):
+            raise UserError(f'format must be coco, voc or yolo, got {self.format!r}')
+        workers.count(self.workers)
 
-def worker_count(workers: int | None) -> int:
-    if workers is None:
-        if hasattr(os, 'sched_getaffinity'):
-            return len(os.sched_getaffinity(0))
-        return os.cpu_count() or 1
-    if workers < 1:
-        raise UserError(f'workers must be at least 1, got {workers}')
-    return workers
+    @property
+    def images(self) -> Path:
+        return self.out / 'images'
 
+    def read(self) -> Dataset:
+        output.require_usable(self.out, self.src)
+        dataset, split = source.read(self.src), self.split
+        splits.follow_source(dataset, self.src)
+        if split is None:
+            split = 'train' if len({photo.split for photo in dataset.photos}) > 1 else 'all'
+        dataset.photos = [photo for photo in dataset.photos if split in ('all', photo.split)]
+        if not dataset.photos:
+            raise UserError(f'{self.src}: has no {split} split; choose another with --split')
+        return checking.check(dataset, strict=self.strict)
 
-def claim(out: Path, src: Path, dataset: Dataset, *, seed: int, **settings: object) -> None:
-    if seed < 0:
-        raise UserError(f'seed must not be negative, got {seed}')
-    stamp = dict(command='augment', **settings, seed=seed, dataset=output.fingerprint(dataset))
-    output.claim(out, stamp, source=src, last=('annotations.json', 'report.html'))
+    def claim(self, dataset: Dataset, **settings: object) -> None:
+        stamp = dict(command='augment', **settings, seed=self.seed)
+        stamp |= dict(format=None if self.format == 'coco' else self.format)
+        ranks.wait_for_all()  # until each has seen the folder as it was
+        if not ranks.place()[0]:
+            stamp |= dict(dataset=output.fingerprint(dataset))
+            output.claim(self.out, stamp, source=self.src, last=_MARKS)
+        ranks.wait_for_all()
+
+    def map(
+        self,
+        work: Callable[[Photo, str], T],
+        photos: list[Photo],
+        net: torch.nn.Module | None = None,
+    ) -> list[T]:
+        return workers.run(work, photos, self.out, workers.count(self.workers), net)
+
+    def finish(
+        self, classes: list[str], page: report.Page, problems: list[Problem], cure: str = ''
+    ) -> Result:
+        """Write problems.json, report.html, any other labels and, last, annotations.json."""
+        output.write_problems(self.out, problems)
+        if not page.images:
+            raise UserError(
+                f'{problems[-1].file}: {problems[-1].cause}, and no other image passed; {cure}'
+            )
+        photos = [image.photo for image in page.images]
+        if gone := next((photo for photo in photos if not photo.path.is_file()), None):
+            shutil.rmtree(self.out / workers.JOURNAL)
+            raise UserError(f'{gone.path}: removed during the run; the same command starts anew')
+        html = report.render(self.src.resolve().name, page, problems)
+        output.write_bytes(self.out / 'report.html', html.encode(errors='replace'))
+        if self.format != 'coco':
+            for name, content in _WRITERS[self.format](classes, photos):
+                output.write_bytes(self.out / name, content)
+        document = coco.document(classes, photos, description=f'{page.subject}. {page.labels}')
+        output.write_json(self.out / 'annotations.json', document)
+        shutil.rmtree(self.out / workers.JOURNAL)
+        return Result(page, problems)
 
 
 def rng_for(seed: int, name: str) -> np.random.Generator:
     """So that an image depends on the seed and its name, not on the worker or the other photos."""
-    return np.random.default_rng([seed, *hashlib.sha256(name.encode()).digest()])
+    return np.random.default_rng([seed, *hashlib.sha256(os.fsencode(name)).digest()])
 
 
 def copy_of(photo: Photo, folder: Path, name: str, **notes: object) -> Photo:
     """The record of an image made from `photo`, with its labels and its origin."""
     origin = dict(source=photo.name, source_sha256=images.digest(photo.path))
-    return replace(photo, path=folder / name, name=name, notes=origin | notes)
-
-
-def stems(photos: list[Photo]) -> list[str]:
-    """Names without their suffix, except where that is all that tells a.jpg from a.png."""
-    short = [os.path.splitext(photo.name)[0] for photo in photos]
-    uses = Counter(short)
-    return [
-        stem if uses[stem] == 1 else photo.name for stem, photo in zip(short, photos, strict=True)
-    ]
-
-
-def _start_worker(work: Callable[[Photo, str], Any]) -> None:
-    global _work
-    _work = work
-    torch.set_num_threads(1)
-
-
-def _do_work(photo: Photo, stem: str) -> Any:
-    return _work(photo, stem)
-
-
-def in_workers(
-    work: Callable[[Photo, str], list[T]], photos: list[Photo], workers: int, description: str
-) -> list[T]:
-    """Call `work` with each photo and its stem, and join the results in order."""
-    with ProcessPoolExecutor(
-        min(workers, len(photos)), initializer=_start_worker, initargs=(work,)
-    ) as pool:
-        try:
-            results = pool.map(_do_work, photos, stems(photos))
-            return [
-                each for result in progress(results, description, len(photos)) for each in result
-            ]
-        finally:
-            pool.shutdown(cancel_futures=True)
-
-
-@contextmanager
-def torch_threads(count: int) -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
-
-
-def in_turn(
-    work: Callable[[Photo, str], T], net: torch.nn.Module, photos: list[Photo], threads: int
-) -> list[T]:
-    """For a large `net`, which runs on a GPU if there is one, and otherwise on all `threads`."""
-    net.to('cuda' if torch.cuda.is_available() else 'cpu')
-    with torch_threads(threads):
-        return list(progress(map(work, photos, stems(photos)), 'Generating', len(photos)))
-
-
-def finish(
-    out: Path, src: Path, classes: list[str], page: report.Page, problems: list[Problem], cure: str
-) -> Result:
-    """Write problems.json, report.html and, last of all, annotations.json."""
-    output.write_problems(out, problems)
-    if not page.images:
-        raise UserError(
-            f'{problems[-1].file}: {problems[-1].cause}, and no other image passed; {cure}'
-        )
-    html = report.render(src.resolve().name, page, problems)
-    output.write_bytes(out / 'report.html', html.encode())
-    photos = [image.photo for image in page.images]
-    document = coco.document(classes, photos, description=f'{page.subject}. {page.labels}')
-    output.write_json(out / 'annotations.json', document)
-    return Result(page, problems)
+    # An image of a generated image still descends from the first photo.
+    origin |= {key: photo.notes[key] for key in ('source_sha256',) if key in photo.notes}
+    return Photo(folder / name, photo.boxes, size_wh=photo.size_wh, name=name, notes=origin | notes)
 
 
 def print_summary(result: Result, out: Path) -> None:

@@ -14,8 +14,8 @@ from mmcfm import features
 from mmcfm.data import images, layout
 from mmcfm.data.text import read_json
 from mmcfm.errors import UserError, require_count
-from mmcfm.jobs import batch
 from mmcfm.jobs.terminal import print_table, progress
+from mmcfm.machine import core_count
 from mmcfm.nn import fidelity, realism
 
 log = logging.getLogger(__name__)
@@ -132,9 +132,12 @@ def _pixel_scores(
         x, y = (fidelity.scored_part(each, luma=luma, border=border) for each in (first, second))
         return {name: measure(x, y, None) for name, measure in fidelity.SCORES.items()}
 
-    cores = min(batch.worker_count(None), 8)
-    with batch.torch_threads(1 if len(pairs) > 1 else cores), ThreadPoolExecutor(cores) as pool:
-        results = list(progress(pool.map(score, pairs), 'Comparing', len(pairs)))
+    threads = torch.get_num_threads()
+    try:  # a pair to a thread is faster than all threads on each
+        with ThreadPoolExecutor(min(core_count(), 8), '', torch.set_num_threads, (1,)) as pool:
+            results = list(progress(pool.map(score, pairs), 'Comparing', len(pairs)))
+    finally:
+        torch.set_num_threads(threads)
     if faults := [each for each in results if isinstance(each, str)]:
         note(f'No PSNR, SSIM or SD for {len(faults)} of {len(pairs)} pairs: {faults[0]}')
     return [each for each in results if not isinstance(each, str)]
@@ -145,7 +148,7 @@ def _embed(net: features.Network, paths: list[Path]) -> features.Embedding:
         return net.prepare(images.read_rgb(path))
 
     starts = range(0, len(paths), _BATCH)
-    with ThreadPoolExecutor(batch.worker_count(None)) as pool:
+    with ThreadPoolExecutor(core_count()) as pool:
         rows = [
             net.embed(list(pool.map(prepare, paths[start : start + _BATCH])))
             for start in progress(starts, 'Features, batches', len(starts))

@@ -60,5 +60,7 @@ def generate(settings: Settings, source: Photo, stem: str) -> list[Outcome]:
             if outcome.kept:
                 output.write_bytes(photo.path, jpeg)
                 break
+        else:
+            photo.path.unlink(missing_ok=True)  # an earlier run's, from before the photo changed
         outcomes.append(outcome)
     return outcomes

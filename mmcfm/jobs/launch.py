@@ -1,15 +1,17 @@
 """Train and test through the hosts' own scripts."""
 
+import functools
 import importlib.util
+import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 from mmcfm import compat
 from mmcfm.errors import UserError
-from mmcfm.jobs import config_data, configs
+from mmcfm.jobs import config_data, configs, ranks
 
 if TYPE_CHECKING:
     from mmengine import Config
@@ -48,6 +50,18 @@ def test(
 
     cfg.custom_hooks = [*(cfg.get('custom_hooks') or []), dict(type=CheckpointFitsHook.__name__)]
     _run_host('test', cfg, [str(checkpoint), *host_flags])
+
+
+def joiner(launcher: str | None) -> Callable[..., None] | None:
+    """How the ranks of `augment` find each other. `torchrun` tells by itself."""
+    if launcher == 'slurm':
+        compat.environment.require('mmengine')
+        from mmcfm.compat.distributed import join_by_gloo
+
+        return functools.partial(join_by_gloo, launcher)
+    if launcher == 'pytorch' or (launcher is None and 'TORCHELASTIC_RUN_ID' in os.environ):
+        return ranks.join_torchrun
+    return None
 
 
 def _use_data(
@@ -92,12 +106,13 @@ def _run_host(tool: str, cfg: 'Config', flags: Sequence[str]) -> None:
             from mmcfm.compat.cpu_amp import allow_amp_on_cpu
 
             allow_amp_on_cpu()
-        from mmcfm.compat import distributed
+        from mmcfm.compat import distributed, resuming
 
-        if args.launcher == 'pytorch':
-            distributed.join_on_cpu(cfg)
-        script.main()
         if args.launcher != 'none':
-            distributed.leave()
+            distributed.join_on_cpu(cfg, args.launcher)
+        with resuming.whole_checkpoints(None if cfg.get('resume') else cfg.get('load_from')):
+            script.main()
+        if args.launcher != 'none':
+            ranks.leave()
     finally:
         sys.argv = argv

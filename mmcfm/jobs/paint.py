@@ -94,8 +94,8 @@ def copy_count(copies: int | None, dataset: Dataset) -> int:
     return require_count('copies', copies, 1, 1000)
 
 
-def run(job: Job, photos: list[Photo], workers: int) -> tuple[report.Page, list[Problem]]:
-    outcomes = batch.in_workers(job, photos, workers, 'Painting')
+def run(job: Job, photos: list[Photo], shared: batch.Run) -> tuple[report.Page, list[Problem]]:
+    outcomes = [outcome for each in shared.map(job, photos) for outcome in each]
     used = {outcome.source.name for outcome in outcomes if outcome.photo}
     problems = [
         Problem(str(photo.path), 'no free stretch of discs in it fits a defect', 'photo skipped')

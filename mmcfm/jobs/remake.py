@@ -21,16 +21,11 @@ _REPAINTED = (
 
 
 def run(
-    model: 'Trained',
-    photos: list[Photo],
-    carriers: list[str],
-    seed: int,
-    folder: Path,
-    threads: int,
+    model: 'Trained', photos: list[Photo], carriers: list[str], shared: batch.Run
 ) -> tuple[report.Page, list[Problem]]:
     """Without `carriers`, photos are restored."""
-    work = functools.partial(_remake, model, carriers, seed, folder)
-    results = batch.in_turn(work, model.generator, photos, threads)
+    work = functools.partial(_remake, model, carriers, shared.seed, shared.images)
+    results = shared.map(work, photos, model.generator)
     views = [view for view, _ in results if view]
     problems = [problem for _, found in results for problem in found]
     boxes = [(view, box) for view in views for box in view.photo.boxes]

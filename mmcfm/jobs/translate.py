@@ -23,11 +23,9 @@ _EXPLANATION = (
 )
 
 
-def run(
-    model: 'HICT', photos: list[Photo], folder: Path, threads: int
-) -> tuple[report.Page, list[Problem]]:
-    work = functools.partial(_translate, model, folder)
-    results = batch.in_turn(work, model, photos, threads)
+def run(model: 'HICT', photos: list[Photo], shared: batch.Run) -> tuple[report.Page, list[Problem]]:
+    work = functools.partial(_translate, model, shared.images)
+    results = shared.map(work, photos, model)
     boxes = [
         (seen, view, box)
         for view, measured in results

@@ -105,7 +105,7 @@ class LoadDegraded(BaseTransform):
     def _two_crops(rgb: np.ndarray, side: int, rng: np.random.Generator) -> np.ndarray:
         corners = rng.integers(np.subtract(rgb.shape[:2], side - 1), size=(2, 2))
         crops = np.stack([rgb[y : y + side, x : x + side] for y, x in corners])
-        return np.rot90(crops[:, :: rng.choice([1, -1])], rng.integers(4), (1, 2))
+        return np.rot90(crops[:, :: rng.choice([1, -1])], int(rng.integers(4)), (1, 2))
 
     def _middle(self, rgb: np.ndarray) -> np.ndarray:
         size = np.minimum(rgb.shape[:2], self.side) // self.scale * self.scale

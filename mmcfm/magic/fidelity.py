@@ -64,16 +64,16 @@ class Fidelity(BaseSampleWiseMetric):
             self.results.append((self._scores(made, target, sample), column))
 
     def _scores(self, made: Tensor, target: Tensor, sample: dict) -> dict[str, float]:
-        pair = [
+        x, y = (
             fidelity.scored_part(each, luma=self.luma, border=self.border)
             for each in (made, target)
-        ]
-        scores = {name: score(*pair, None) for name, score in fidelity.SCORES.items()}
+        )
+        scores = {name: score(x, y, None) for name, score in fidelity.SCORES.items()}
         if 'in_box' in sample:
             mask = fidelity.scored_part(sample['in_box'][None], luma=False, border=self.border)[0]
             if mask[5:-5, 5:-5].any():
                 scores |= {
-                    f'{name}_in_box': score(*pair, mask) for name, score in fidelity.SCORES.items()
+                    f'{name}_in_box': score(x, y, mask) for name, score in fidelity.SCORES.items()
                 }
         return scores | ({'seconds': sample['seconds']} if 'seconds' in sample else {})
 

@@ -8,12 +8,12 @@ from mmagic.registry import DATASETS, TRANSFORMS
 from mmcv.transforms import BaseTransform
 from mmengine.dataset import BaseDataset
 
-from mmcfm.data import images, prepared, roles, source
+from mmcfm.data import checking, images, prepared, roles, source
 from mmcfm.data.records import Dataset
 
 
 def read_split(data_root: str, split: str) -> Dataset:
-    return source.check(source.read(prepared.open_split(Path(data_root), split).file))
+    return checking.check(source.read(prepared.open_split(Path(data_root), split).file))
 
 
 def filled_up(tile: np.ndarray, side: int, value: int) -> np.ndarray:

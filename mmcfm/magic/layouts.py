@@ -23,18 +23,18 @@ _DASR = (
 _SEASONS = dict(snow='winter')
 
 
-class LoadsOtherLayouts(nn.Module):
+class LoadsOtherLayouts:
     """Passes whatever is loaded, by MMEngine or by torch, through `in_own_layout`."""
 
     def in_own_layout(self, state: dict) -> dict:
         raise NotImplementedError
 
-    def _load_from_state_dict(self, state_dict: dict, prefix: str, *args: Any) -> None:  # type: ignore[override]
+    def _load_from_state_dict(self, state_dict: dict, prefix: str, *args: Any) -> None:
         given = under(state_dict, prefix)
         for key in given:
             del state_dict[prefix + key]
         state_dict.update({prefix + key: value for key, value in self.in_own_layout(given).items()})
-        super()._load_from_state_dict(state_dict, prefix, *args)
+        super()._load_from_state_dict(state_dict, prefix, *args)  # type: ignore[misc]
 
 
 def under(state: Mapping[str, Any], prefix: str) -> dict:

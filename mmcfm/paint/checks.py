@@ -84,5 +84,5 @@ def fault_in(before: Tensor, after: Tensor, crops: Tensor) -> str | None:
 
 def fault_in_healthy(before: Tensor, after: Tensor) -> str | None:
     """A healthy spot gets no box, so it must not come out with a disc lost or out of step."""
-    shapes = [(each - each.mean((1, 2), keepdim=True)).flatten() for each in (before, after)]
-    return DISCS_CHANGED if F.cosine_similarity(*shapes, 0) < _MIN_CORRELATION else None
+    old, new = ((each - each.mean((1, 2), keepdim=True)).flatten() for each in (before, after))
+    return DISCS_CHANGED if F.cosine_similarity(old, new, 0) < _MIN_CORRELATION else None

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from mmcfm.data import coco, images, output, source
+from mmcfm.data import checking, coco, images, output, source
 
 TOOLS = Path(__file__).parents[1]
 TILE, WIDTH, EPOCHS = 128, 16, 3
@@ -35,7 +35,7 @@ def shrunk_for(tile: int, data: Path, work_dirs: Path) -> Path:
     if (out / 'test.json').exists():
         return out
     for split in ('train', 'val', 'test'):
-        dataset, photos = source.check(source.read(data / f'{split}.json')), []
+        dataset, photos = checking.check(source.read(data / f'{split}.json')), []
         for photo in dataset.photos:
             small = Image.fromarray(images.read_rgb(photo.path)).reduce(factor)
             output.write_bytes(out / 'images' / photo.name, images.encode_jpeg(np.asarray(small)))

@@ -52,7 +52,8 @@ class Study:
         out = self.root / f'images_{arm}_seed{seed}'
         if (out / 'annotations.json').exists():
             return out
-        dataset, cfg = batch.read(self.few, 'train'), configs.load(PAINTER)
+        run = batch.Run(self.few, out, 'train', seed)
+        dataset, cfg = run.read(), configs.load(PAINTER)
         copies = paint.copy_count(None, dataset)
         if arm == 'copy-paste':
             per_image = cfg.painting.defects
@@ -66,7 +67,7 @@ class Study:
             painter = paint.painter_of(trained.load(cfg, checkpoint), cfg.painting, (), checkpoint)
             painter = replace(painter, generate=unchanged)
             job = paint.Job(painter, [few_defects.CARRIER], copies, seed, out / 'images')
-            batch.finish(out, self.few, dataset.classes, *paint.run(job, dataset.photos, 1), '')
+            run.finish(dataset.classes, *paint.run(job, dataset.photos, run))
         else:
             model = '--config', PAINTER, '--checkpoint', self.painter()
             mmcfm('augment', self.few, '--out', out, *model, '--seed', seed)

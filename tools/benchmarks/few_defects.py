@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from mmcfm.data import coco, images, output, source
+from mmcfm.data import checking, coco, images, output, source
 from mmcfm.data.records import Box, Dataset, Photo
 
 CARRIER = 'insulator'
@@ -19,7 +19,7 @@ def defects_of(photo: Photo) -> list[Box]:
 
 
 def read(file: Path) -> Dataset:
-    return source.check(source.read(file))
+    return checking.check(source.read(file))
 
 
 def write_subset(data: Path, out: Path, count: int = 20) -> None:

@@ -1,0 +1,144 @@
+"""Find photos that are copies of each other, or nearly: mirrored, turned, resized, fogged, shifted.
+
+Each photo is reduced to a *print*: a small square of its local contrast, which fog, exposure and
+compression hardly change. *Outlines* of the prints name a few suspects for each photo, and a
+search over shifts, tilts and zooms judges them.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from PIL import Image
+
+SIDE = 48
+MIN_LIKENESS = 0.52  # unrelated photos of insulators reach 0.47
+_SUSPECTS = 3  # for each photo, from each kind of outline
+_BLOCK = 16
+_VIEWS = [(degrees, 1.0) for degrees in (-10, -5, 0, 5, 10)] + [(0, 0.9), (0, 1.11)]  # tilt, zoom
+_SHIFTS = np.arange(-6, 7)  # an eighth of the side each way
+_BACK = (0, 1, 2, 3, 4, 6, 5, 7)  # the way that undoes each way of `_turned`
+
+_PIXELS = np.arange(SIDE, dtype=np.float32)
+_COSINES = np.cos(math.pi * _PIXELS[:10, None] * (_PIXELS + 0.5) / SIDE)
+_FADE = np.minimum(np.minimum(_PIXELS + 0.5, SIDE - 0.5 - _PIXELS) / 5, 1)
+_WINDOW, _DOME = (
+    np.outer(_FADE, _FADE),
+    np.outer(_COSINES[0] - _COSINES[2], _COSINES[0] - _COSINES[2]) ** 0.5,
+)
+_CYCLES = np.hypot(np.fft.fftfreq(SIDE, 1 / SIDE)[:, None], _PIXELS[: SIDE // 2 + 1])
+_BAND = (_CYCLES >= 3) & (_CYCLES <= 12)
+
+
+def _smooth(image: np.ndarray, sigma: float) -> np.ndarray:
+    weights = np.exp(-(((_PIXELS - _PIXELS[:, None]) / sigma) ** 2) / 2)
+    weights /= weights.sum(1, keepdims=True)
+    return weights @ image @ weights.T
+
+
+def print_of(image: Image.Image) -> np.ndarray:
+    """Bars on two sides are cut off, and the rest is stretched to a square."""
+    grey = image.convert('L')
+    grey = grey.reduce(max(1, min(grey.size) // (2 * SIDE)))
+    grey = grey.crop(_inside_bars(np.asarray(grey).astype(int)))
+    pixels = np.asarray(grey.convert('F').resize((SIDE, SIDE), Image.Resampling.BILINEAR))
+    detail = pixels - _smooth(pixels, 2)
+    detail /= np.sqrt(_smooth(detail**2, 3)) + 0.3
+    return (40 * detail).clip(-127, 127).round().astype(np.int8)
+
+
+def _inside_bars(grey: np.ndarray) -> tuple[int, int, int, int]:
+    """Only bars of one colour and width count, since fog would change how much sky is flat."""
+    bars = []
+    for axis in (0, 1):
+        used = np.abs(grey - grey[0, 0]).max(axis) > 6
+        first, last = int(used.argmax()), int(used[::-1].argmax())
+        bars.append(max(first, last) + 1 if min(first, last) > 1 >= abs(first - last) else 0)
+        bars[-1] *= 3 * bars[-1] < len(used)
+    return bars[0], bars[1], grey.shape[1] - bars[0], grey.shape[0] - bars[1]
+
+
+def _unit(arrays: np.ndarray) -> np.ndarray:
+    return arrays / (np.linalg.norm(arrays, axis=(-2, -1), keepdims=True) + np.float32(1e-6))
+
+
+def _turned(prints: np.ndarray, way: int) -> np.ndarray:
+    """One of the eight ways to mirror and turn a square."""
+    prints = prints.swapaxes(-1, -2) if way & 4 else prints
+    return prints[..., :: -1 if way & 2 else 1, :: -1 if way & 1 else 1]
+
+
+def _outlines(prints: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The lowest frequencies, which outlast snow, and more frequencies' strengths, for shifts."""
+    strengths = np.abs(np.fft.rfft2(prints * _DOME)[:, _BAND], dtype=np.float32) ** 0.5
+    return (_COSINES @ (prints * _WINDOW) @ _COSINES.T).reshape(len(prints), -1), strengths
+
+
+def _suspicions(prints: np.ndarray, others: np.ndarray) -> Iterator[np.ndarray]:
+    """For each print: kind of outline x way x other, how alike the two are."""
+    blocks = (_outlines(others[at : at + _BLOCK]) for at in range(0, len(others), _BLOCK))
+    known = [np.concatenate(kind) for kind in zip(*blocks, strict=True)]
+    usual = known[1].mean(0) + 1e-3
+
+    def standard(low: np.ndarray, strengths: np.ndarray) -> list[np.ndarray]:
+        strengths /= usual
+        strengths -= strengths.mean(1, keepdims=True)
+        return [_unit(each[:, None])[:, 0] for each in (low, strengths)]
+
+    known = standard(*known)
+    for at in range(0, len(prints), _BLOCK):
+        ways = np.stack([_turned(prints[at : at + _BLOCK], way) for way in range(8)], 1)
+        own = standard(*_outlines(ways.reshape(-1, SIDE, SIDE)))
+        alike = [(a @ b.T).reshape(len(ways), 8, -1) for a, b in zip(own, known, strict=True)]
+        yield from map(np.stack, zip(*alike, strict=True))
+
+
+def _views(own: np.ndarray) -> np.ndarray:
+    image, middle, views = Image.fromarray(own.astype(np.float32)), SIDE / 2, []
+    for degrees, zoom in _VIEWS:
+        cos, sin = (zoom * each(math.radians(degrees)) for each in (math.cos, math.sin))
+        matrix = cos, sin, middle * (1 - cos - sin), -sin, cos, middle * (1 + sin - cos)
+        views.append(
+            image.transform(image.size, Image.Transform.AFFINE, matrix, Image.Resampling.BILINEAR)
+        )
+    return np.array(views)
+
+
+def _likeness(own: np.ndarray, others: np.ndarray, suspicion: np.ndarray) -> dict[int, float]:
+    """For the chief suspects among `others`: the best correlation over views and shifts."""
+    trials = set()
+    for kind, best in enumerate(suspicion.max(1)):
+        for at in np.argpartition(-best, min(_SUSPECTS, len(best)) - 1)[:_SUSPECTS].tolist():
+            if best[at] > -np.inf:
+                way = int(suspicion[kind, :, at].argmax())
+                trials |= {(at, way), (at, way ^ (3 * kind))}  # strengths cannot tell up from down
+    if not trials:
+        return {}
+    # Turning the suspect back lets one set of views serve all of them.
+    suspects = np.stack([_turned(others[at], _BACK[way]) for at, way in trials])
+    views, suspects = (np.fft.rfft2(_unit(each * _WINDOW)) for each in (_views(own), suspects))
+    peaks = np.fft.irfft2(views * suspects[:, None].conj())[..., _SHIFTS[:, None], _SHIFTS].max(
+        (1, 2, 3)
+    )
+    return {at: peak for peak, (at, _) in sorted(zip(peaks.tolist(), trials, strict=True))}
+
+
+def twin_of_each(prints: np.ndarray, others: np.ndarray) -> list[int | None]:
+    """For each print, the place of its likest twin among `others`, if it has one."""
+    found = []
+    for own, suspicion in zip(prints, _suspicions(prints, others), strict=True):
+        likeness = _likeness(own, others, suspicion)
+        twins = (at for at in likeness if likeness[at] >= MIN_LIKENESS)
+        found.append(max(twins, key=likeness.__getitem__, default=None))
+    return found
+
+
+def merge(prints: np.ndarray, groups: np.ndarray) -> None:
+    """Change the numbers in `groups` so that twins, and twins of twins, share one."""
+    for index, suspicion in enumerate(_suspicions(prints, prints)):
+        twins = [index]
+        while twins:  # known twins are no suspects, so that many copies cannot crowd out others
+            suspicion[..., groups == groups[index]] = -np.inf
+            likeness = _likeness(prints[index], prints, suspicion)
+            twins = [at for at in likeness if likeness[at] >= MIN_LIKENESS]
+            groups[np.isin(groups, groups[twins])] = groups[index]

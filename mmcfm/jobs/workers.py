@@ -1,0 +1,145 @@
+"""Do some work on each photo: shared among ranks and processes, and never twice after a crash."""
+
+import dataclasses
+import functools
+import hashlib
+import multiprocessing
+import os
+import pickle
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+
+from mmcfm.data import output
+from mmcfm.data.records import Photo
+from mmcfm.errors import UserError
+from mmcfm.jobs import ranks
+from mmcfm.jobs.terminal import progress
+from mmcfm.machine import core_count
+
+T = TypeVar('T')
+JOURNAL = '.mmcfm-done'  # in the output folder, until the run is finished
+_MAX_PIXELS_AT_ONCE = 4 * 10**8  # so that survey photos on many cores do not fill the memory
+_Task = tuple[Photo, str, Path]  # a photo, its stem, and its entry in the journal
+_work: Callable[[Photo, str], Any]  # in a worker, so that a model is sent to it only once
+
+
+def count(workers: int | None) -> int:
+    if workers is not None and workers < 1:
+        raise UserError(f'workers must be at least 1, got {workers}')
+    return workers or core_count()
+
+
+def stems(photos: list[Photo]) -> list[str]:
+    """Names without their suffix, except where that is all that tells a.jpg from a.png."""
+    short = [os.path.splitext(photo.name)[0] for photo in photos]
+    uses, names = Counter(stem.casefold() for stem in short), {photo.name for photo in photos}
+    return [
+        stem if uses[stem.casefold()] == 1 and stem not in names else photo.name
+        for stem, photo in zip(short, photos, strict=True)
+    ]
+
+
+def run(
+    work: Callable[[Photo, str], T],
+    photos: list[Photo],
+    out: Path,
+    workers: int,
+    net: torch.nn.Module | None = None,
+) -> list[T]:
+    """What `work` gives for each photo and its stem, on the first rank. Others end here.
+
+    A large `net` is moved to a GPU, if there is one, and then this process does the work.
+    """
+    tasks = [
+        (photo, stem, _entry(photo, stem, out))
+        for photo, stem in zip(photos, stems(photos), strict=True)
+    ]
+    if net is not None and ranks.device() != 'cpu':
+        net.to(ranks.device())
+        workers = 0
+    rank, size = ranks.place()
+    _complete(work, tasks[rank::size], workers)
+    ranks.wait_for_all()
+    if rank:
+        raise ranks.ShareDone
+    if not all(entry.exists() for _, _, entry in tasks):
+        raise UserError(f'{out}: every rank must see this folder and the source at the same paths')
+    return [_recall(entry) for _, _, entry in tasks]
+
+
+def _entry(photo: Photo, stem: str, out: Path) -> Path:
+    """A photo that was changed or moved since the crash is done again."""
+    status = photo.path.stat()
+    key = ascii((photo.path, stem, str(out), status.st_size, status.st_mtime_ns))
+    return out / JOURNAL / hashlib.sha256(key.encode()).hexdigest()[:32]
+
+
+def _complete(work: Callable[[Photo, str], Any], tasks: list[_Task], workers: int) -> None:
+    tasks = [task for task in tasks if _recall(task[2]) is None]
+    if tasks:
+        for _ in progress(_do_all(work, tasks, workers), 'Generating', len(tasks)):
+            pass
+
+
+def _do_all(work: Callable[[Photo, str], Any], tasks: list[_Task], workers: int) -> Iterator[None]:
+    if not workers:
+        yield from map(functools.partial(_do, work=work), tasks)
+        return
+    largest = max(
+        width * height for photo, _, _ in tasks for width, height in [photo.size_wh or (1, 1)]
+    )
+    workers = min(workers, len(tasks), max(1, _MAX_PIXELS_AT_ONCE // largest))
+    pool = ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(work,))
+    try:
+        yield from pool.map(_do, tasks)
+    except BrokenProcessPool as error:
+        raise UserError(
+            'a worker was killed, perhaps for lack of memory; the same command carries on from '
+            'here, and takes less with fewer --workers'
+        ) from error
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start_worker(work: Callable[[Photo, str], Any]) -> None:
+    """One thread each, so that no result depends on how many workers there are."""
+    global _work
+    _work = work
+    torch.set_num_threads(1)
+
+    def follow_parent() -> None:  # or it would outlive a SIGKILL, and write beside the next run
+        parent: Any = multiprocessing.parent_process()
+        parent.join()
+        os._exit(1)
+
+    threading.Thread(target=follow_parent, daemon=True).start()
+
+
+def _do(task: _Task, work: Callable[[Photo, str], Any] | None = None) -> None:
+    photo, stem, entry = task
+    output.write_bytes(entry, pickle.dumps((work or _work)(photo, stem)))
+
+
+class _RecordsOnly(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        ours = module.startswith(('mmcfm.data.', 'mmcfm.jobs.')) and '.' not in name
+        if ours or module.split('.')[0] in ('pathlib', 'collections'):
+            found = super().find_class(module, name)
+            if found in (type(Path()), Counter) or (ours and dataclasses.is_dataclass(found)):
+                return found
+        raise pickle.UnpicklingError(f'it names {module}.{name}')
+
+
+def _recall(entry: Path) -> Any:
+    try:
+        with entry.open('rb') as file:
+            return _RecordsOnly(file).load()
+    except (FileNotFoundError, EOFError, pickle.UnpicklingError):
+        return None
