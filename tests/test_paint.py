@@ -197,7 +197,7 @@ def test_a_defect_from_a_like_glaze_is_preferred(tmp_path):
         reds = [
             sites.draw(places, 'burn', [], rng).donor.rgb[..., 2].max() < 200 for _ in range(40)
         ]
-        assert np.mean(reds) == pytest.approx(glaze == glazes[0], abs=0.25)
+        assert np.mean(reds) == pytest.approx(float(glaze == glazes[0]), abs=0.25)
 
 
 def test_glaze_and_background_are_matched_apart_and_a_chip_stays_white():

@@ -15,17 +15,10 @@ model = dict(
     init_cfg=None,
 )
 optim_wrapper = dict(optimizer=dict(lr=3e-3, betas=(0.9, 0.99)), clip_grad=dict(max_norm=5))
-train_cfg = dict(max_epochs=15, val_interval=5)
+train_cfg = dict(max_epochs=14, val_interval=7)  # of 300 steps
 param_scheduler = [
     dict(type='LinearLR', start_factor=0.05, by_epoch=False, end=100),
-    dict(
-        type='LinearLR',
-        start_factor=1.0,
-        end_factor=0.0,
-        begin=10,
-        end=30,
-        convert_to_iter_based=True,
-    ),
+    dict(type='LinearLR', start_factor=1.0, end_factor=0.0, by_epoch=False, begin=2700, end=4200),
 ]
 train_dataloader = dict(
     batch_size=12,

@@ -26,6 +26,7 @@ ROWS = {
     'D: + three scales': 'cfm-gan_512_d',
     'E: + search': 'cfm-gan_512_e',
 }
+NETWORK = 'resnet50.a1_in1k'
 COLUMNS = ('PSNR', 'SSIM', 'SD', 'PSNR_in_box', 'SSIM_in_box', 'SD_in_box', 'images_per_second')
 
 
@@ -87,7 +88,7 @@ def run(tool: str, arguments: list, data: Path, folder: Path, options: dict[str,
 
 def ablations(data: Path, work_dirs: Path, configs: list[str], test: bool) -> None:
     shrunk = shrunk_for(TILE, data, work_dirs)
-    print(f'| Model | {" | ".join(COLUMNS)} |\n|---|{"--:|" * len(COLUMNS)}')
+    print(f'| Model | {" | ".join(COLUMNS)} | IS | FID |\n|---|{"--:|" * (len(COLUMNS) + 2)}')
     for name, config in ROWS.items():
         if config not in configs:
             continue
@@ -96,11 +97,13 @@ def ablations(data: Path, work_dirs: Path, configs: list[str], test: bool) -> No
         if not checkpoint.exists():
             run('train', [config, '--resume'], shrunk, folder, narrow(config))
         if test:
-            run('test', [config, checkpoint, '--out', file], shrunk, folder, narrow(config))
+            options = narrow(config) | {'test_evaluator.metrics.1.network': NETWORK}
+            run('test', [config, checkpoint, '--out', file], shrunk, folder, options)
             scores = json.loads(file.read_text())
             cells = [
                 f'{scores[f"fidelity/{key}"]:.{3 if "SSIM" in key else 2}f}' for key in COLUMNS
             ]
+            cells += [f'{scores[f"realism/{NETWORK}/{key}"]:.2f}' for key in ('IS', 'FID')]
             print(f'| {name} | {" | ".join(cells)} |', flush=True)
 
 
