@@ -70,7 +70,7 @@ def _turned(prints: np.ndarray, way: int) -> np.ndarray:
 
 def _outlines(prints: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The lowest frequencies, which outlast snow, and more frequencies' strengths, for shifts."""
-    strengths = np.abs(np.fft.rfft2(prints * _DOME)[:, _BAND], dtype=np.float32) ** 0.5
+    strengths = np.abs(np.fft.rfft2(prints * _DOME)[:, _BAND]).astype(np.float32) ** 0.5
     return (_COSINES @ (prints * _WINDOW) @ _COSINES.T).reshape(len(prints), -1), strengths
 
 

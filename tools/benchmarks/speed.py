@@ -37,6 +37,10 @@ def pairs(size_wh: tuple[int, int]) -> dict[str, tuple[Transform, Transform]]:
             det.RandomWeather('snow', prob=1),
             peer(albumentations.RandomSnow(method='texture', p=1)),
         ),
+        '`RandomWeather` rain | `RandomRain`': (
+            det.RandomWeather('rain', prob=1),
+            peer(albumentations.RandomRain(p=1)),
+        ),
         '`MMAMixUp` | `CachedMixUp`': (
             det.MMAMixUp(prob=1),
             CachedMixUp(img_scale=size_wh, prob=1.0),
