@@ -226,7 +226,8 @@ def test_coco_as_tools_save_it_scores_one_against_itself(src, out):
 
 def test_a_missing_photo_never_takes_a_namesake_from_another_flight(src):
     put(src / 'images/2/a.jpg')
-    put(src / 'labels.json', coco(['1/a.jpg', '2/a.jpg'], ('defect', 'insulator')))
+    put(src / 'images/3/b.jpg')
+    put(src / 'labels.json', coco(['1/a.jpg', '2/a.jpg', '1/b.jpg'], ('defect', 'insulator')))
     dataset = read(src)
     assert [len(photo.boxes) for photo in dataset.photos] == [1]
     assert (

@@ -99,6 +99,8 @@ def test_folders_stay_whole(src, out):
 
 def test_generated_images_follow_their_source(src, out):
     records = [dict(id=at, file_name=f'{at}.jpg') for at in range(30)]
+    for record in records[:10]:
+        record['source'] = 'drone'  # another program's use of the key
     for record in records:
         put(src / record['file_name'])  # unrelated noise: only the records can tell
     for at, record in enumerate(records[10:]):

@@ -6,7 +6,8 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from mmcfm.data.layout import Endings, list_files, photos_among, split_named, split_of_folder
+from mmcfm.data.images import SUFFIXES
+from mmcfm.data.layout import list_files, photos_among, split_named, split_of_folder
 from mmcfm.data.records import SPLITS, Box, Dataset, Photo, Problem, distinct, finite_numbers
 from mmcfm.data.text import composed, read_json
 from mmcfm.errors import UserError
@@ -22,7 +23,7 @@ def read(folder: Path, files: list[Path]) -> Dataset | None:
     }
     if not splits:
         return None
-    dataset, roots = Dataset([], []), []
+    dataset, roots, categories = Dataset([], []), [], []
     for file, split in splits.items():
         if split is None and any(splits.values()):
             dataset.problems.append(Problem(str(file), 'named after no split', 'file skipped'))
@@ -32,24 +33,27 @@ def read(folder: Path, files: list[Path]) -> Dataset | None:
         try:
             roots.append(_image_folder(file, documents[file]['images']))
             _add(dataset, file, documents[file], roots[-1], split)
+            categories += documents[file]['categories']
         except KeyError as error:
             raise UserError(f'{file}: not valid COCO: a record has no {error}') from error
         except (AttributeError, TypeError, ValueError) as error:
             raise UserError(f'{file}: not valid COCO: {error}') from error
     dataset.root = Path(os.path.commonpath(roots))
-    _find_moved(dataset)
     _drop_repeats(dataset)
-    # An exporter's root category or background is no class, unless a box has it.
-    categories = [each for file in splits for each in documents[file].get('categories', [])]
-    parents = {
-        each.get('supercategory')
-        for each in categories
-        if each.get('supercategory') != each.get('name')
-    }
-    used = {box.label for photo in dataset.photos for box in photo.boxes}
-    unused = {*parents, '_background_', '__background__'} - used
-    dataset.classes = [name for name in dataset.classes if name not in unused or not used]
+    _drop_non_classes(dataset, categories)
     return dataset
+
+
+def _drop_non_classes(dataset: Dataset, categories: list[dict]) -> None:
+    """An exporter's root category or background is no class, unless a box has it."""
+    parents = {
+        str(each.get('supercategory'))
+        for each in categories
+        if each.get('supercategory') != each['name']
+    }
+    if used := {box.label for photo in dataset.photos for box in photo.boxes}:
+        unused = {*parents, '_background_', '__background__'} - used
+        dataset.classes = [name for name in dataset.classes if name not in unused]
 
 
 def info(document: dict, key: str) -> Any:
@@ -116,7 +120,7 @@ def _add(dataset: Dataset, file: Path, document: dict, root: Path, split: str | 
             Path(os.path.normpath(root / _file_name(record))),
             split=split,
             size_wh=(width, height) if width and height else None,
-            notes={key: str(record[key]) for key in ('source', 'source_sha256') if record.get(key)},
+            notes=_origin(record),
         )
     for record in document.get('annotations') or []:
         image, category = _id(record['image_id']), _id(record['category_id'])
@@ -128,7 +132,15 @@ def _add(dataset: Dataset, file: Path, document: dict, root: Path, split: str | 
             )
             continue
         photos[image].boxes.append(_box(labels[category], record))
+    dataset.problems += _find_moved(list(photos.values()), root)
     dataset.photos += photos.values()
+
+
+def _origin(record: dict) -> dict[str, str]:
+    """Of a generated image. Other programs use `source` for such things as a camera's name."""
+    origin = {key: str(record[key]) for key in ('source', 'source_sha256') if record.get(key)}
+    named = os.path.splitext(origin.get('source', ''))[1].lower() in SUFFIXES
+    return origin if named or 'source_sha256' in origin else {}
 
 
 def _box(label: str, record: dict) -> Box:
@@ -151,22 +163,30 @@ def _box(label: str, record: dict) -> Box:
     return Box(label, (x, y, x + w, y + h), extras)
 
 
-def _find_moved(dataset: Dataset) -> None:
-    """Follow another machine's path, or another spelling, to a photo that no record claims."""
-    lost = [photo for photo in dataset.photos if not photo.path.is_file()]
-    if lost and dataset.root:
-        unclaimed = {*photos_among(list_files(dataset.root))} - {
-            each.path for each in dataset.photos
-        }
-        endings = Endings(unclaimed)
-        matches = {photo.path: endings.matching(str(photo.path)) for photo in lost}
-        claims = Counter(path for paths in matches.values() for path in paths)
-        for photo in lost:
-            if len(paths := matches[photo.path]) == 1 and claims[paths[0]] == 1:
-                if composed(str(paths[0])) != composed(str(photo.path)):
-                    cause = f'its record says {photo.path}'
-                    dataset.problems.append(Problem(str(paths[0]), cause, 'found by its name'))
-                photo.path = paths[0]
+def _find_moved(photos: list[Photo], root: Path) -> list[Problem]:
+    """Follow a path with another machine's folders in front, or in another spelling.
+
+    The photo must lie in `root` under the rest of that path, and no other record may claim it.
+    """
+    lost = [photo for photo in photos if not photo.path.is_file()]
+    if not lost:
+        return []
+    unclaimed = {*photos_among(list_files(root))} - {photo.path for photo in photos}
+    known = {Path(composed(str(path.relative_to(root)))).parts: path for path in unclaimed}
+    matches = []
+    for photo in lost:
+        parts = Path(composed(str(photo.path))).parts
+        tails = (parts[start:] for start in range(len(parts)))
+        matches.append(next((known[tail] for tail in tails if tail in known), None))
+    claims, problems = Counter(matches), []
+    for photo, path in zip(lost, matches, strict=True):
+        if path and claims[path] == 1:
+            if composed(str(path)) != composed(str(photo.path)):
+                problems.append(
+                    Problem(str(path), f'its record says {photo.path}', 'found by its name')
+                )
+            photo.path = path
+    return problems
 
 
 def _drop_repeats(dataset: Dataset) -> None:
