@@ -1,6 +1,7 @@
 """Small datasets as labelling tools save them, and what `prepare` made of them."""
 
 import json
+import os
 from collections import Counter
 from pathlib import Path
 
@@ -72,3 +73,13 @@ def contents(folder):
         for path in Path(folder).rglob('*')
         if path.is_file()
     }
+
+
+class Trap:
+    """Makes a folder if it is ever unpickled."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return os.mkdir, (str(self.path),)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from label_files import contents
+from label_files import Trap, contents
 
 from mmcfm.cli import main
 from mmcfm.compat import checkpoints
@@ -84,11 +84,7 @@ def test_augment_carries_on_after_a_full_disk(undisturbed, out, refusal, disk_fu
     make_room()
     assert 'differs in its format' in refusal(*command, out, '--format', 'coco')
 
-    class Trap:
-        def __reduce__(self):
-            return os.mkdir, (str(out / 'ran'),)
-
-    next(out.glob(f'{workers.JOURNAL}/[!.]*')).write_bytes(pickle.dumps(Trap()))
+    next(out.glob(f'{workers.JOURNAL}/[!.]*')).write_bytes(pickle.dumps(Trap(out / 'ran')))
     main([*command, str(out)])
     assert contents(out) == expected and not (out / 'ran').exists()
 
@@ -174,3 +170,7 @@ def test_training_resumes_from_its_last_whole_checkpoint(prepared, tmp_path, ref
     assert stored['meta']['iter'] == stored['optimizer']['generators']['state'][0]['step'] == 3
     log = max(moved.glob('*/*.log')).read_text()
     assert 'resumed epoch: 2' in log and not (moved / 'epoch_2.pth').exists()
+
+    (moved / 'epoch_3.pth').write_bytes(pickle.dumps(Trap(tmp_path / 'ran')))
+    assert 'holds code' in refusal(*weather_training(prepared, moved, 4, config))
+    assert not (tmp_path / 'ran').exists()

@@ -1,5 +1,4 @@
 import json
-import os
 
 import numpy as np
 import pytest
@@ -8,6 +7,7 @@ import torch
 import torchvision
 from hypothesis import given
 from hypothesis import strategies as st
+from label_files import Trap
 from PIL import Image
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 from torch_fidelity import metric_fid, metric_isc, metric_kid
@@ -160,14 +160,6 @@ def test_inception_and_alexnet_run_from_local_files(tmp_path, scene, monkeypatch
         assert found[0].shape == (2, size)
         torch.testing.assert_close(found[1][:1], logits.detach(), rtol=1e-3, atol=1e-6)
         file.unlink()
-
-
-class Trap:
-    def __init__(self, path):
-        self.path = path
-
-    def __reduce__(self):
-        return os.mkdir, (str(self.path),)
 
 
 def test_mistakes_get_one_clear_line(tmp_path, tiny, refusal):

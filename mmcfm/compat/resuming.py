@@ -1,5 +1,6 @@
 """MMEngine writes a checkpoint in place, and deletes the old one first. A kill can cost both."""
 
+import logging
 import os
 import zipfile
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from typing import Any
 from unittest.mock import patch
 
 from mmengine.hooks import CheckpointHook
+from mmengine.logging import print_log
 from mmengine.runner import Runner, runner
 
 
@@ -20,7 +22,17 @@ def last_whole(work_dir: Path) -> str | None:
         named = [work_dir / path.name, path]
     saved = [*work_dir.glob('epoch_*.pth'), *work_dir.glob('iter_*.pth')]
     saved.sort(key=lambda file: (file.stat().st_mtime_ns, len(file.name), file.name), reverse=True)
-    return next((str(file) for file in named + saved if zipfile.is_zipfile(file)), None)
+    for file in filter(Path.is_file, dict.fromkeys(named + saved)):
+        if not _cut_short(file):
+            return str(file)
+        print_log(f'{file} is incomplete, so it is passed over', 'current', logging.WARNING)
+    return None
+
+
+def _cut_short(file: Path) -> bool:
+    """torch saves a zip archive. A file of any other kind is for the loader to judge."""
+    with file.open('rb') as opened:
+        return b'PK'.startswith(opened.read(2)) and not zipfile.is_zipfile(opened)
 
 
 @contextmanager
