@@ -17,7 +17,7 @@ def _prepare(args: Args) -> None:
     """Read a VOC, COCO or YOLO dataset, and write a folder that any config can train on."""
     from mmcfm.jobs.prepare import prepare, print_summary
 
-    options = _options(args, 'seed', 'group_by', 'strict')
+    options = _options(args, 'seed', 'group_by', 'strict', 'tile')
     print_summary(prepare(args.src, args.out, lists=args.splits, **options), args.out)
 
 
@@ -71,6 +71,14 @@ def _robustness(args: Args) -> None:
         args.config, args.checkpoint, out, data=args.data, split=args.split, quick=args.quick
     )
     print_summary(scores, out)
+
+
+def _detect(args: Args) -> None:
+    """Run a trained detector over new photos, and write its boxes as JSON, CSV and a page."""
+    from mmcfm.jobs.detect import detect, print_summary
+
+    options = _options(args, 'threshold', 'tile', 'defects', 'processes')
+    print_summary(detect(args.config, args.checkpoint, args.photos, args.out, **options), args.out)
 
 
 def _evaluate(args: Args) -> None:
@@ -147,6 +155,7 @@ def _parser() -> argparse.ArgumentParser:
         choices=['twins', 'folder', 'none'],
         help='what stays on one side of a split (default: twins; folder keeps twins together too)',
     )
+    add('--tile', type=int, metavar='PX', help='cut larger photos up, after splitting')
     add = command(_augment)
     add('--format', choices=['coco', 'yolo', 'voc'], help='labels to write beside annotations.json')
     add('--launcher', choices=['none', 'pytorch', 'slurm'], help='default: pytorch under torchrun')
@@ -180,6 +189,15 @@ def _parser() -> argparse.ArgumentParser:
     add('--split', choices=['val', 'test'], default='val', help='default: val')
     add('--quick', action='store_true', help='one severity a photo, in turn, in place of all five')
     add('--out', type=Path, metavar='FILE', help='default: work_dirs/CONFIG/robustness.json')
+    add = command(_detect)
+    add('config', metavar='CONFIG', help='a path, or the name of a shipped config')
+    add('checkpoint', type=Path, metavar='CHECKPOINT')
+    add('photos', type=Path, metavar='PHOTOS', help='a folder, or one photo')
+    add('--out', type=Path, required=True, metavar='DIR', help='a new or empty folder')
+    add('--threshold', type=float, metavar='S', help='the lowest score to keep (default: 0.3)')
+    add('--tile', type=int, metavar='PX', help='default: as in training; 0 for whole photos')
+    add('--defects', nargs='+', metavar='CLASS', help='shown first (default: all but insulator)')
+    add('--workers', dest='processes', type=int, metavar='N', help='default: one for each core')
     add = command(_evaluate)
     for name in ('generated', 'reference'):
         add(name, type=Path, metavar=name.upper(), help='a folder of images, or one image')

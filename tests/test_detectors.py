@@ -1,3 +1,4 @@
+import csv
 import json
 import re
 import shutil
@@ -8,8 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 from mmcfm.cli import main
+from mmcfm.compat import checkpoints
+from mmcfm.data import scenes
 from mmcfm.jobs import config_data, configs
 from mmcfm.jobs.augment import augment
 
@@ -274,3 +278,66 @@ default_hooks = dict(checkpoint=None)
     losses = dict(re.findall(r' (loss\w*): (\S+)', logged(tmp_path / 'run')))
     assert 0 < float(losses['loss']) < float('inf')
     assert ('loss_mask' in losses) == stock.startswith('mask')
+
+
+def detected(checkpoint, photos, out, *flags):
+    main(['detect', TINY, *map(str, (checkpoint, photos, '--out', out, *flags))])
+    return json.loads((out / 'detections.json').read_text())['photos']
+
+
+def test_detect_finds_what_the_hosts_test_tool_finds(checkpoint, prepared, tmp_path):
+    option = f'test_evaluator.outfile_prefix={tmp_path}/host'
+    main(
+        [
+            'test',
+            TINY,
+            checkpoint,
+            '--data',
+            str(prepared),
+            '--work-dir',
+            str(tmp_path / 'run'),
+            '--cfg-options',
+            option,
+        ]
+    )
+    hosts = [
+        each
+        for each in json.loads((tmp_path / 'host.bbox.json').read_text())
+        if each['score'] >= 0.3
+    ]
+    (record,) = json.loads((prepared / 'test.json').read_text())['images']
+    photos = detected(checkpoint, prepared / 'images', tmp_path / 'out')
+    (ours,) = (each['boxes'] for each in photos if each['file_name'] == record['file_name'])
+    assert len(ours) == len(hosts) > 0
+    for box, theirs in zip(ours, hosts, strict=True):
+        assert box['xyxy'] == pytest.approx(
+            np.add(theirs['bbox'], [0, 0, *theirs['bbox'][:2]]), abs=0.5
+        )
+    best = [
+        max((box['score'] for box in each['boxes'] if box['class'] == 'defect'), default=0)
+        for each in photos
+    ]
+    assert best == sorted(best, reverse=True) and best[0] > best[-1]
+
+
+def test_detect_keeps_names_as_text_and_tiles_as_in_training(checkpoint, prepared, tmp_path, scene):
+    stored = checkpoints.load(checkpoint)
+    stored['meta']['dataset_meta'] |= dict(classes=('=SUM(A1)', '<b>insulator'), tile=320)
+    torch.save(stored, tiled := tmp_path / 'tiled.pth')
+    large = Image.new('RGB', (1280, 320), (88, 112, 62))
+    large.paste(Image.fromarray(scene), (720, 40))
+    (tmp_path / 'new').mkdir()
+    large.save(tmp_path / 'new' / '@cmd 塔.png')
+    (tmp_path / 'new' / 'empty.jpg').touch()
+    (photo,) = detected(tiled, tmp_path / 'new', out := tmp_path / 'out')
+    truth = np.add(scenes.draw(np.random.default_rng(0))[1][0].xyxy, (720, 40) * 2)
+    insulator = next(box for box in photo['boxes'] if box['class'] == '<b>insulator')
+    assert insulator['xyxy'] == pytest.approx(truth, abs=25)
+    with (out / 'detections.csv').open(encoding='utf-8-sig') as file:
+        rows = list(csv.DictReader(file))
+    assert len(rows) == len(photo['boxes']) and {row['file_name'] for row in rows} == {
+        "'@cmd 塔.png"
+    }
+    assert {row['class'] for row in rows} <= {"'=SUM(A1)", '<b>insulator'}
+    page = (out / 'report.html').read_text('utf-8')
+    assert '<b>' not in page and 'empty.jpg' in page

@@ -1,8 +1,9 @@
-"""Boxes as pixels."""
+"""Masks: those of boxes, and those in COCO records."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
+from PIL import Image
 
 
 def box_mask(shape: tuple[int, ...], boxes: Iterable, spared: Iterable = ()) -> np.ndarray:
@@ -18,3 +19,22 @@ def box_mask(shape: tuple[int, ...], boxes: Iterable, spared: Iterable = ()) -> 
             )
             mask[top:bottom, left:right] = value
     return mask
+
+
+def with_mask_changed(
+    record: dict,
+    move: Callable[[list[float]], np.ndarray],
+    redraw: Callable[[Image.Image], Image.Image],
+) -> dict:
+    """A copy in which polygons went through `move`, or run lengths through `redraw`."""
+    mask = record.get('segmentation')
+    if not mask:
+        return dict(record)
+    if isinstance(mask, list):
+        return record | dict(segmentation=[move(each).round(3).ravel().tolist() for each in mask])
+    from pycocotools import mask as runs
+
+    if isinstance(mask['counts'], list):
+        mask = runs.frPyObjects(mask, *mask['size'])
+    made = runs.encode(np.asfortranarray(redraw(Image.fromarray(runs.decode(mask)))))
+    return record | dict(segmentation=dict(size=made['size'], counts=made['counts'].decode()))

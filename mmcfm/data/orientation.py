@@ -1,11 +1,11 @@
 """From the frame in which a photo is stored to the one in which its EXIF tag shows it."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
+from mmcfm.data.masks import with_mask_changed
 from mmcfm.data.records import Box
 
 _TURN = Image.Transpose
@@ -38,19 +38,5 @@ def upright_box(box: Box, stored_wh: tuple[int, int], orientation: int) -> Box:
         points = np.where(_ORIENTATIONS[orientation][1:], stored_wh - points, points)
         return points[:, ::-1] if orientation > 4 else points
 
-    coco, mask = dict(box.coco), box.coco.get('segmentation')
-    if isinstance(mask, list):
-        coco['segmentation'] = [moved(polygon).round(3).ravel().tolist() for polygon in mask]
-    elif mask:
-        coco['segmentation'] = _upright_runs(mask, orientation)
-    return replace(box, xyxy=tuple(np.sort(moved(box.xyxy), 0).ravel().tolist()), coco=coco)
-
-
-def _upright_runs(runs: dict, orientation: int) -> dict:
-    from pycocotools import mask
-
-    if isinstance(runs['counts'], list):
-        runs = mask.frPyObjects(runs, *runs['size'])
-    pixels = upright_image(Image.fromarray(mask.decode(runs)), orientation)
-    turned = mask.encode(np.asfortranarray(pixels))
-    return dict(size=turned['size'], counts=turned['counts'].decode())
+    coco = with_mask_changed(box.coco, moved, lambda mask: upright_image(mask, orientation))
+    return Box(box.label, tuple(np.sort(moved(box.xyxy), 0).ravel().tolist()), coco)

@@ -18,7 +18,8 @@ class Split:
     classes: tuple[str, ...]  # in the file's order, which is how MMDetection numbers them
     records: list[dict]
     copy_of: str | None
-    not_for_training: list[str]  # digests of source photos that are not in the folder as they were
+    not_for_training: list[str] | None  # digests of source photos that are not here as they were
+    tile: int | None
 
     @property
     def images(self) -> Path:
@@ -29,10 +30,8 @@ def _open(file: Path) -> Split:
     document = read_json(file)
     try:
         classes = tuple(category['name'] for category in document['categories'])
-        barred = coco.info(document, 'not_for_training') or []
-        split = Split(
-            file.absolute(), classes, document['images'], coco.info(document, 'copy_of'), barred
-        )
+        notes = (coco.info(document, key) for key in ('copy_of', 'not_for_training', 'tile'))
+        split = Split(file.absolute(), classes, document['images'], *notes)
         paths = [split.images / record['file_name'] for record in split.records]
     except (KeyError, TypeError) as error:
         raise UserError(f'{file}: not valid COCO; make the folder with `mmcfm prepare`') from error
@@ -79,7 +78,7 @@ def open_extra(folder: Path, data: Path) -> Split:
                     f'{folder}: made from {name}, which {split.file} holds out; '
                     'augment the train split only'
                 )
-    barred = set(open_split(data, 'train').not_for_training)
+    barred = set(open_split(data, 'train').not_for_training or ())
     if record := next(
         (each for each in extra.records if each.get('source_sha256') in barred), None
     ):

@@ -8,6 +8,7 @@ from mmcfm.data.records import Dataset, Photo
 from mmcfm.errors import UserError
 
 Xyxy = tuple[float, ...]
+INSULATOR_NAMES = ('insulator', 'insulators')
 
 
 def _area(box: Xyxy) -> float:
@@ -55,7 +56,7 @@ def find_carriers(dataset: Dataset, named: Sequence[str] = ()) -> list[str]:
     if named:
         return require_classes(named, dataset.classes, '--carrier')
     holders = [name for name in dataset.classes if _held_by(dataset, [name])]
-    called = [name for name in dataset.classes if name.lower() in ('insulator', 'insulators')]
+    called = [name for name in dataset.classes if name.lower() in INSULATOR_NAMES]
     for found in (holders, called):
         if len(found) == 1:
             return found

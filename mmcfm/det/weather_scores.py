@@ -6,11 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-import torch
-from mmengine.dataset import Compose, pseudo_collate
+from mmengine.dataset import Compose
 from mmengine.model import BaseModel
 
-from mmcfm.det import suite
+from mmcfm.det import suite, trained
 from mmcfm.det.scoring import average_precision
 from mmcfm.errors import UserError
 
@@ -53,7 +52,9 @@ def score(
         sample = load(info)
         for start in range(0, len(conditions), _BATCH):
             batch = conditions[start : start + _BATCH]
-            detections = _detect(model, [pack(_under(sample, condition)) for condition in batch])
+            detections = trained.detect(
+                model, [pack(_under(sample, condition)) for condition in batch]
+            )
             for (weather, severity), boxes in zip(batch, detections, strict=True):
                 found[weather, 0 if quick else severity].append(boxes)
     return _summary(
@@ -76,15 +77,6 @@ def _under(sample: dict, condition: Condition) -> dict:
         )
         sample['img'] = np.ascontiguousarray(rgb[..., ::-1], bgr.dtype)
     return sample
-
-
-@torch.no_grad()
-def _detect(model: BaseModel, samples: list[dict]) -> list[np.ndarray]:
-    instances = (result.pred_instances for result in model.test_step(pseudo_collate(samples)))
-    return [
-        torch.column_stack([each.bboxes, each.labels, each.scores]).cpu().numpy()
-        for each in instances
-    ]
 
 
 def _summary(precision: dict[Condition, np.ndarray], classes: Sequence[str]) -> dict:

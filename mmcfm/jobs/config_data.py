@@ -44,9 +44,19 @@ def use_detection_data(
         else:
             _replace_dataset(cfg[f'{name}_dataloader'], [split])
             cfg[f'{name}_evaluator'] = _evaluator(cfg[f'{name}_evaluator'], split)
+    set_class_count(cfg, len(first.classes))
+
+
+def set_class_count(cfg: 'Config', count: int) -> None:
     for node in _nodes(cfg.model):
         if 'num_classes' in node:
-            node['num_classes'] = len(first.classes)
+            node['num_classes'] = count
+
+
+def innermost_dataset(loader: dict) -> dict:
+    while 'dataset' in loader:
+        loader = loader['dataset']
+    return next(node for node in _nodes(loader) if 'pipeline' in node)
 
 
 def _evaluator(original: Any, split: prepared.Split) -> dict:
@@ -60,14 +70,15 @@ def _replace_dataset(holder: dict, sources: list[prepared.Split]) -> None:
     """Swap the dataset for `sources`, keeping its pipeline and the wrappers around it."""
     while 'dataset' in holder['dataset']:
         holder = holder['dataset']
-    template = next(node for node in _nodes(holder['dataset']) if 'pipeline' in node)
+    template = innermost_dataset(holder)
+    tile = dict(tile=sources[0].tile) if sources[0].tile else {}  # checkpoints keep it for `detect`
     datasets = [
         dict(
             {key: copy.deepcopy(template[key]) for key in _COCO_OPTIONS if key in template},
             type='CocoDataset',
             ann_file=str(split.file),
             data_prefix=dict(img=str(split.images)),
-            metainfo=dict(classes=split.classes),
+            metainfo=dict(classes=split.classes, **tile),
         )
         for split in sources
     ]

@@ -55,3 +55,10 @@ def load(config: str | Path) -> 'Config':
             f"{path}: default_scope must be 'mmdet' or 'mmagic', got {cfg.get('default_scope')!r}"
         )
     return cfg
+
+
+def load_detector(config: str | Path) -> 'Config':
+    cfg = load(config)
+    if cfg.default_scope != 'mmdet':
+        raise UserError(f'{cfg.filename}: not a detector config')
+    return cfg

@@ -1,4 +1,4 @@
-"""The self-contained page that `augment` writes."""
+"""The self-contained page that `augment` writes, and what other pages share with it."""
 
 import base64
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import jinja2
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import ImageDraw
 
 from mmcfm.data import images
 from mmcfm.data.records import Box, Photo, Problem
@@ -46,9 +46,9 @@ def render(title: str, page: Page, problems: list[Problem]) -> str:
     labels = sorted(
         {box.label for box in shown + [view.box for view in page.close_ups if view.box]}
     )
-    colours = {label: _COLOURS[index % len(_COLOURS)] for index, label in enumerate(labels)}
+    colours = colours_of(labels)
     close_ups = [
-        (view, [_picture(photo, colours, view.box) for photo in (view.source, view.photo)])
+        (view, [picture(photo, colours, view.box) for photo in (view.source, view.photo)])
         for view in page.close_ups
     ]
     by_source: dict[str, list[tuple[Photo, str]]] = {}
@@ -56,20 +56,29 @@ def render(title: str, page: Page, problems: list[Problem]) -> str:
         row = by_source.setdefault(view.source.name, [(view.source, view.source.name)])
         row.append((view.photo, view.caption))
     samples = [
-        [(caption, _picture(photo, colours)) for photo, caption in row[:_ROW_LENGTH]]
+        [(caption, picture(photo, colours)) for photo, caption in row[:_ROW_LENGTH]]
         for row in spread(list(by_source.values()), _SAMPLE_PHOTOS)
     ]
-    pages = jinja2.Environment(loader=jinja2.PackageLoader('mmcfm.jobs'), autoescape=True)
-    return pages.get_template('report.html').render(
+    return fill(
+        'report.html',
+        problems,
         title=title,
         page=page,
         colours=colours,
         close_ups=close_ups,
         samples=samples,
-        problem_count=len(problems),
-        # Names without their folders: the page gets passed around.
-        problems=[(Path(problem.file).name, problem) for problem in problems[:_LISTED_PROBLEMS]],
     )
+
+
+def fill(template: str, problems: list[Problem], **values: object) -> str:
+    pages = jinja2.Environment(loader=jinja2.PackageLoader('mmcfm.jobs'), autoescape=True)
+    # Names without their folders: the page gets passed around.
+    listed = [(Path(problem.file).name, problem) for problem in problems[:_LISTED_PROBLEMS]]
+    return pages.get_template(template).render(values, problem_count=len(problems), problems=listed)
+
+
+def colours_of(labels: list[str]) -> dict[str, str]:
+    return {label: _COLOURS[index % len(_COLOURS)] for index, label in enumerate(labels)}
 
 
 def spread(items: list[T], count: int) -> list[T]:
@@ -77,9 +86,9 @@ def spread(items: list[T], count: int) -> list[T]:
     return items[:: max(1, len(items) // count)][:count]
 
 
-def _picture(photo: Photo, colours: dict[str, str], around: Box | None = None) -> str:
+def picture(photo: Photo, colours: dict[str, str], around: Box | None = None) -> str:
     """The photo with its boxes as a data URL, or the surroundings of one box."""
-    image = Image.fromarray(images.read_rgb(photo.path))
+    image = images.decode(photo.path).image
     boxes, (left, top, right, bottom) = photo.boxes, (0.0, 0.0, *map(float, image.size))
     if around is not None:
         boxes = [around]

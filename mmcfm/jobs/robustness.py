@@ -26,18 +26,14 @@ def robustness(
         raise UserError(f'{out}: the scores are JSON, so --out must end in .json')
     if out.exists() and out.stat().st_size and 'weather_mean' not in read_json(out):
         raise UserError(f'{out}: holds something other than scores; choose another --out')
-    cfg = configs.load(config)
-    if cfg.default_scope != 'mmdet':
-        raise UserError(f'{cfg.filename}: not a detector config')
+    cfg = configs.load_detector(config)
     compat.require('imagecorruptions')
-    from mmdet.registry import DATASETS, MODELS
+    from mmdet.registry import DATASETS
     from mmengine.device import get_device
-    from mmengine.model import revert_sync_batchnorm
     from mmengine.registry import init_default_scope
-    from mmengine.runner.checkpoint import _load_checkpoint_to_model
 
     from mmcfm.compat import checkpoint_fit, checkpoints
-    from mmcfm.det import weather_scores
+    from mmcfm.det import trained, weather_scores
 
     if data:
         config_data.use_detection_data(cfg, data, [split])
@@ -51,13 +47,11 @@ def robustness(
         raise UserError(f'{data or cfg.filename}: its {split} split has no boxes to score against')
 
     listed = tuple(dataset.metainfo['classes'])
-    trained = checkpoint_fit.trained_classes(stored) or listed
-    classes = trained if sorted(trained) == sorted(listed) else listed  # their order may differ
+    learnt = checkpoint_fit.trained_classes(stored) or listed
+    classes = learnt if sorted(learnt) == sorted(listed) else listed  # their order may differ
     for instance in instances:
         instance['bbox_label'] = classes.index(listed[instance['bbox_label']])
-    model = revert_sync_batchnorm(MODELS.build(cfg.model))
-    checkpoint_fit.require_fit(model, stored, classes, str(checkpoint))
-    _load_checkpoint_to_model(model, stored)
+    model = trained.build(cfg.model, stored, classes, str(checkpoint))
 
     out.parent.mkdir(parents=True, exist_ok=True)
     pipeline = getattr(dataset, 'datasets', [dataset])[0].pipeline
@@ -69,7 +63,7 @@ def robustness(
         quick=quick,
     )
     scores |= weather_scores.score(
-        model.to(get_device()).eval(),
+        model.to(get_device()),
         pipeline,
         progress(infos, 'Scoring', len(infos)),
         classes,

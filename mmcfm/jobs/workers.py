@@ -84,7 +84,7 @@ def _entry(photo: Photo, stem: str, out: Path) -> Path:
 def _complete(work: Callable[[Photo, str], Any], tasks: list[_Task], workers: int) -> None:
     tasks = [task for task in tasks if _recall(task[2]) is None]
     if tasks:
-        for _ in progress(_do_all(work, tasks, workers), 'Generating', len(tasks)):
+        for _ in progress(_do_all(work, tasks, workers), 'Photos', len(tasks)):
             pass
 
 

@@ -1,12 +1,14 @@
 """Run a generator over a photo of any size, in overlapping tiles."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+from mmcfm.data.tiling import spans
 
 Region = tuple[slice, slice]
 
@@ -19,20 +21,12 @@ def feathered(
     Beside the result, only one row of tiles is held, as bytes.
     """
     result = np.empty(shape, np.uint8)
-    for rows, above in _spans(shape[0], side):
+    for rows, above in spans(shape[0], side):
         strip = np.empty_like(result[rows])
-        for columns, before in _spans(shape[1], side):
+        for columns, before in spans(shape[1], side):
             _fade_in(strip[:, columns].swapaxes(0, 1), make((rows, columns)).swapaxes(0, 1), before)
         _fade_in(result[rows], strip, above)
     return result
-
-
-def _spans(length: int, side: int) -> Iterator[tuple[slice, int]]:
-    """Evenly spread, each with how far it overlaps the one before: a quarter or more."""
-    room, end = max(length - side, 0), 0
-    for start in np.linspace(0, room, math.ceil(room / (0.75 * side)) + 1).round().astype(int):
-        yield slice(start, min(start + side, length)), end - start
-        end = start + side
 
 
 def _fade_in(old: np.ndarray, new: np.ndarray, overlap: int) -> None:

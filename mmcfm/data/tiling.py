@@ -1,0 +1,134 @@
+"""Overlapping windows on a large photo, the same for training and for detecting.
+
+They come in levels, each three times as wide as the last, up to the whole photo. So a defect is
+seen large in a small window, and a long insulator whole in a wide one.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+from PIL import Image
+
+from mmcfm.data.masks import with_mask_changed
+from mmcfm.data.records import Box
+from mmcfm.data.roles import share_inside
+
+Window = tuple[int, int, int, int]
+TILE_RANGE = 64, 10_000
+_STEP = 3
+_MIN_SHARE = 0.25  # of a box; less of it is labelled as a crowd, which scoring ignores
+
+
+def spans(length: int, side: int) -> Iterator[tuple[slice, int]]:
+    """Evenly spread, each with how far it overlaps the one before: a quarter or more."""
+    room, end = max(length - side, 0), 0
+    for start in (
+        np.linspace(0, room, math.ceil(room / (0.75 * side)) + 1).round().astype(int).tolist()
+    ):
+        yield slice(start, min(start + side, length)), end - start
+        end = start + side
+
+
+def windows(size_wh: tuple[int, int], tile: int | None) -> list[Window]:
+    """Smallest first. A photo up to a third larger than a level's windows is its only one."""
+    found, side = [], tile or max(size_wh)
+    while 3 * max(size_wh) > 4 * side:
+        found += [
+            (columns.start, rows.start, columns.stop, rows.stop)
+            for rows, _ in spans(size_wh[1], side)
+            for columns, _ in spans(size_wh[0], side)
+        ]
+        side *= _STEP
+    return [*found, (0, 0, *size_wh)]
+
+
+def _side(xyxy: Sequence[float]) -> float:
+    return max(xyxy[2] - xyxy[0], xyxy[3] - xyxy[1])
+
+
+def size_of(window: Window, tile: int | None) -> tuple[int, int]:
+    """Wider windows are shrunk to the tile's size."""
+    zoom = min(1, (tile or math.inf) / _side(window))
+    return max(1, round(zoom * (window[2] - window[0]))), max(
+        1, round(zoom * (window[3] - window[1]))
+    )
+
+
+def view(image: Image.Image, window: Window, tile: int | None) -> Image.Image:
+    return image.resize(size_of(window, tile), Image.Resampling.BILINEAR, window)
+
+
+def boxes_in(boxes: Sequence[Box], window: Window, tile: int) -> list[Box]:
+    """Those that show in a window, in the pixels of its `view`."""
+    size = size_of(window, tile)
+    zoom = np.divide(size, np.subtract(window[2:], window[:2]))
+
+    def moved(coordinates: Sequence[float]) -> np.ndarray:
+        return (np.reshape(coordinates, (-1, 2)) - window[:2]) * zoom
+
+    def cut(mask: Image.Image) -> Image.Image:
+        return mask.resize(size, Image.Resampling.NEAREST, window)
+
+    shown = []
+    for box in boxes:
+        if share := share_inside(box.xyxy, window):
+            coco = with_mask_changed(box.coco, moved, cut)
+            coco |= {
+                key: round(coco[key] * share * zoom.prod(), 3) for key in ('area',) if key in coco
+            }
+            xyxy = tuple(moved(box.xyxy).clip(0, size).ravel().tolist())
+            shown.append(
+                Box(box.label, xyxy, coco | (dict(iscrowd=1) if share < _MIN_SHARE else {}))
+            )
+    return shown
+
+
+def merged(found: dict[Window, list[Box]], tile: int | None) -> list[Box]:
+    """One box an object, likeliest first, from detections in the views of all of `windows`."""
+    *_, whole = found
+    candidates = []
+    for window, boxes in found.items():
+        zoom = np.divide(np.subtract(window[2:], window[:2]), size_of(window, tile))
+        # What is half as large as the overlap of the level below was seen there, and better.
+        below = [_side(other) for other in found if _side(other) < _side(window)]
+        for box in boxes:
+            xyxy = (np.reshape(box.xyxy, (2, 2)) * zoom + window[:2]).ravel()
+            cut = (np.abs(xyxy - window) < 0.01 * _side(window)) & np.not_equal(window, whole)
+            if (
+                not cut.any()
+                and _side(xyxy.tolist()) > max(below, default=0) / 8
+                and (xyxy[2:] > xyxy[:2]).all()
+            ):
+                candidates.append((replace(box, xyxy=tuple(xyxy.tolist())), window))
+    candidates.sort(key=lambda each: -each[0].coco['score'])
+    wholes = [
+        (box, window)
+        for box, window in candidates
+        if not any(_is_part(box, window, *other) for other in candidates)
+    ]
+    kept: list[tuple[Box, Window]] = []
+    for box, window in wholes:
+        if not any(
+            other.label == box.label and seen_in != window and _overlap(box.xyxy, other.xyxy) > 0.5
+            for other, seen_in in kept
+        ):
+            kept.append((box, window))
+    return [box for box, _ in kept]
+
+
+def _is_part(box: Box, window: Window, other: Box, others_window: Window) -> bool:
+    """Whether `box` is what its window showed of a longer object that a wider one saw whole."""
+    return (
+        box.label == other.label
+        and _side(window) < _side(others_window)
+        and share_inside(box.xyxy, other.xyxy) > 0.8
+        and share_inside(other.xyxy, window) < 0.9
+    )
+
+
+def _overlap(first: tuple[float, ...], second: tuple[float, ...]) -> float:
+    """Intersection over union."""
+    shares = share_inside(first, second), share_inside(second, first)
+    return min(shares) and 1 / (1 / shares[0] + 1 / shares[1] - 1)

@@ -1,0 +1,66 @@
+"""Any MMDetection checkpoint as a function of a photo."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from mmcfm.data import images, tiling
+from mmcfm.data.records import Box
+from mmcfm.errors import UserError, require_count, require_fraction
+from mmcfm.jobs import config_data, configs, ranks
+
+
+class Detector:
+    """Takes its `classes` from the checkpoint, and its `tile` too unless given; 0 means none."""
+
+    def __init__(
+        self,
+        config: str | Path,
+        checkpoint: str | Path,
+        *,
+        threshold: float = 0.3,
+        tile: int | None = None,
+    ) -> None:
+        self.threshold, cfg = (
+            require_fraction('threshold', threshold),
+            configs.load_detector(config),
+        )
+        from mmengine.dataset import Compose
+        from mmengine.registry import DefaultScope
+
+        from mmcfm.compat import checkpoint_fit, checkpoints
+        from mmcfm.det import trained
+
+        stored = checkpoints.load(str(checkpoint))
+        dataset = config_data.innermost_dataset(cfg.test_dataloader)
+        self.classes = checkpoint_fit.trained_classes(stored) or tuple(
+            dataset.get('metainfo', {}).get('classes', ())
+        )
+        if not self.classes:
+            raise UserError(f"{checkpoint}: names no classes; give them in the config's metainfo")
+        tile = stored.get('meta', {}).get('dataset_meta', {}).get('tile') if tile is None else tile
+        self.tile = tile and require_count('tile', tile, *tiling.TILE_RANGE)
+        config_data.set_class_count(cfg, len(self.classes))
+        steps = [step for step in dataset['pipeline'][1:] if 'Annotations' not in step['type']]
+        with DefaultScope.overwrite_default_scope('mmdet'):
+            self.model = trained.build(cfg.model, stored, self.classes, str(checkpoint))
+            self.pipeline = Compose([dict(type='LoadImageFromNDArray'), *steps])
+        self.model.to(ranks.device())
+
+    def __call__(self, photo: str | Path | np.ndarray) -> list[Box]:
+        """For a file or an RGB `uint8` array: the boxes in upright pixels, likeliest first."""
+        from mmcfm.det import trained
+
+        is_array = isinstance(photo, np.ndarray)
+        image = Image.fromarray(photo) if is_array else images.decode(Path(photo)).image  # type: ignore[arg-type]
+        found = {}
+        for window in tiling.windows(image.size, self.tile):
+            bgr = np.ascontiguousarray(np.asarray(tiling.view(image, window, self.tile))[..., ::-1])
+            (rows,) = trained.detect(self.model, [self.pipeline(dict(img=bgr, img_id=0))])
+            found[window] = [
+                Box(self.classes[int(label)], tuple(xyxy), dict(score=score))
+                for *xyxy, label, score in rows.tolist()
+                if score >= self.threshold
+            ]
+        return tiling.merged(found, self.tile)
