@@ -67,10 +67,8 @@ def _robustness(args: Args) -> None:
     from mmcfm.jobs.robustness import print_summary, robustness
 
     out = args.out or Path('work_dirs', Path(args.config).stem, 'robustness.json')
-    scores = robustness(
-        args.config, args.checkpoint, out, data=args.data, split=args.split, quick=args.quick
-    )
-    print_summary(scores, out)
+    options = _options(args, 'data', 'split', 'quick', 'also', 'real', 'defects')
+    print_summary(robustness(args.config, args.checkpoint, out, **options), out)
 
 
 def _detect(args: Args) -> None:
@@ -146,6 +144,8 @@ def _parser() -> argparse.ArgumentParser:
             for flag, role in (('--defects', 'the defects'), ('--carrier', 'what carries them')):
                 text = f'for CFM-GAN: {role} (default: told from the training labels)'
                 add(flag, nargs='+', metavar='CLASS', help=text)
+        if run in (_robustness, _detect):
+            add('--defects', nargs='+', metavar='CLASS', help='default: all but insulator')
         return add
 
     add = command(_prepare)
@@ -186,6 +186,21 @@ def _parser() -> argparse.ArgumentParser:
     )
     command(_test)
     add = command(_robustness)
+    add(
+        '--also',
+        nargs=2,
+        action='append',
+        metavar=('CONFIG', 'CHECKPOINT'),
+        help='another detector to set beside it; may be repeated',
+    )
+    add(
+        '--real',
+        nargs='+',
+        action='extend',
+        type=Path,
+        metavar='SRC',
+        help='labelled sets of your own bad weather',
+    )
     add('--split', choices=['val', 'test'], default='val', help='default: val')
     add('--quick', action='store_true', help='one severity a photo, in turn, in place of all five')
     add('--out', type=Path, metavar='FILE', help='default: work_dirs/CONFIG/robustness.json')
@@ -196,7 +211,6 @@ def _parser() -> argparse.ArgumentParser:
     add('--out', type=Path, required=True, metavar='DIR', help='a new or empty folder')
     add('--threshold', type=float, metavar='S', help='the lowest score to keep (default: 0.3)')
     add('--tile', type=int, metavar='PX', help='default: as in training; 0 for whole photos')
-    add('--defects', nargs='+', metavar='CLASS', help='shown first (default: all but insulator)')
     add('--workers', dest='processes', type=int, metavar='N', help='default: one for each core')
     add = command(_evaluate)
     for name in ('generated', 'reference'):

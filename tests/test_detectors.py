@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import lxml.html
 import numpy as np
 import pytest
 import torch
@@ -84,6 +85,57 @@ def test_robustness_agrees_with_the_hosts_test_tool(demo, checkpoint, prepared, 
     assert 'simulated' in capsys.readouterr().out
 
 
+def test_robustness_sets_detectors_and_further_sets_side_by_side(
+    demo, checkpoint, prepared, tmp_path
+):
+    earlier = checkpoint.replace('epoch_7', 'epoch_6')
+    shutil.copytree(prepared, own := tmp_path / '<i>storm')
+    augment(prepared / 'val.json', tmp_path / 'made', weathers=['fog'], strength=1)
+    flags = (
+        '--also',
+        TINY,
+        checkpoint,
+        '--also',
+        TINY,
+        earlier,
+        '--real',
+        own / 'val.json',
+        own,
+        tmp_path / 'made',
+    )
+    main(
+        [
+            *map(
+                str,
+                (
+                    'robustness',
+                    TINY,
+                    checkpoint,
+                    '--data',
+                    prepared,
+                    '--out',
+                    tmp_path / 'a.json',
+                    *flags,
+                ),
+            )
+        ]
+    )
+    scores = json.loads((tmp_path / 'a.json').read_text())
+    same, other = scores['others']
+    assert same['weather_mean'] == scores['weather_mean'] | dict(lead=[0, 0])
+    assert other['checkpoint'] == 'epoch_6.pth' and other['weather_mean']['lead'] != [0, 0]
+    assert scores['sets']['val.json'] == scores['clear'] | dict(photos=2, simulated=False)
+    assert scores['sets']['made']['simulated'] and scores['sets']['<i>storm']['photos'] == 10
+    low, high = (entry := scores['sets']['<i>storm'])['interval']
+    assert low < entry['mAP'] < high and entry['AP50'] > entry['mAP']
+    page = lxml.html.parse(tmp_path / 'a.html')
+    assert not page.xpath('//i') and page.xpath('//img')
+    points = page.xpath('//polyline/@points')[0].split()
+    heights = [100 - float(point.split(',')[1]) for point in points]
+    fog = scores['weathers']['fog']['severities'].values()
+    assert heights == pytest.approx([each['mAP'] for each in (scores['clear'], *fog)], abs=0.01)
+
+
 def edited(prepared, folder, edit):
     shutil.copytree(prepared, folder)
     for split in ('train', 'val', 'test'):
@@ -125,15 +177,15 @@ def test_a_checkpoint_that_does_not_fit_gets_no_score(
 
 
 def test_average_precision_on_a_case_worked_by_hand(scope):
-    from mmcfm.det.scoring import average_precision
+    from mmcfm.det.scoring import Matches
 
     truth = [np.array([[0, 0, 10, 10, 0, 0], [20, 20, 30, 30, 1, 0], [50, 50, 90, 90, 0, 1]])]
     # Class 0 is exact; its other hit is in a crowd. Class 1 has IoU 0.72: five thresholds of ten.
     found = [
         np.array([[0, 0, 10, 10, 0, 0.5], [55, 55, 60, 60, 0, 0.9], [20, 20, 30, 27.2, 1, 0.9]])
     ]
-    np.testing.assert_allclose(average_precision(truth, found, 3), [100, 50, np.nan])
-    np.testing.assert_allclose(average_precision(truth, [np.zeros((0, 6))], 2), [0, 0])
+    np.testing.assert_allclose(Matches(truth, found, 3).precision().mean(0), [100, 50, np.nan])
+    np.testing.assert_allclose(Matches(truth, [np.zeros((0, 6))], 2).precision().mean(0), [0, 0])
 
 
 @pytest.mark.parametrize('size_hw', [(864, 1152), (288, 384)])

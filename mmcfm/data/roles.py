@@ -79,6 +79,12 @@ def find_defects(dataset: Dataset, carriers: list[str], named: Sequence[str] = (
     return defects
 
 
+def likely_defects(classes: Sequence[str], named: Sequence[str] = ()) -> list[str]:
+    """Where only names are at hand: those named, or all but the insulator."""
+    others = [name for name in classes if name.lower() not in INSULATOR_NAMES]
+    return require_classes(named, classes, '--defects') or others or list(classes)
+
+
 def _held_by(dataset: Dataset, carriers: list[str]) -> list[str]:
     votes: Counter[str] = Counter()
     for photo in dataset.photos:

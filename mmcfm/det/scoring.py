@@ -1,11 +1,15 @@
-"""COCO's mAP50:95 by class, from boxes held in memory."""
+"""COCO's matching of boxes held in memory, and the scores that follow from it."""
 
 import contextlib
 import io
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
+
+_RECALLS = np.linspace(0, 1, 101)
 
 
 def _coco(rows_by_image: list[np.ndarray], last_column: str, classes: int) -> COCO:
@@ -25,18 +29,85 @@ def _coco(rows_by_image: list[np.ndarray], last_column: str, classes: int) -> CO
     return coco
 
 
-def average_precision(truth: list[np.ndarray], found: list[np.ndarray], classes: int) -> np.ndarray:
-    """AP in points for each class; NaN for a class with no true box.
+class _Ranked(NamedTuple):
+    """One class's detections, likeliest first. `hit` and `miss` have a row for each IoU."""
 
-    Each image has rows of (x1, y1, x2, y2, label), then a crowd flag in `truth` or a score.
-    """
-    with contextlib.redirect_stdout(io.StringIO()):
-        evaluation = COCOeval(
-            _coco(truth, 'iscrowd', classes), _coco(found, 'score', classes), 'bbox'
+    image: np.ndarray
+    score: np.ndarray
+    hit: np.ndarray
+    miss: np.ndarray  # a detection in a crowd is neither
+
+
+class Matches:
+    """Each image has rows of (x1, y1, x2, y2, label), then a crowd flag in `truth` or a score."""
+
+    def __init__(self, truth: list[np.ndarray], found: list[np.ndarray], classes: int) -> None:
+        with contextlib.redirect_stdout(io.StringIO()):
+            evaluation = COCOeval(
+                _coco(truth, 'iscrowd', classes), _coco(found, 'score', classes), 'bbox'
+            )
+            settings = evaluation.params
+            settings.areaRng, settings.maxDets = settings.areaRng[:1], [100]
+            evaluation.evaluate()
+        self.boxes = np.zeros((classes, len(truth)))
+        # For each true box in turn: the score with which it was found at an IoU of 0.5, or 0.
+        self.found_with = np.zeros(sum(map(len, truth)))
+        self.ranked = []
+        for label in range(classes):
+            results = [
+                each for each in evaluation.evalImgs if each and each['category_id'] == label
+            ]
+            for each in results:
+                self.boxes[label, each['image_id']] = np.sum(each['gtIgnore'] == 0)
+                hit = (each['dtMatches'][0] > 0) & ~each['dtIgnore'][0].astype(bool)
+                self.found_with[each['dtMatches'][0, hit].astype(int) - 1] = np.array(
+                    each['dtScores']
+                )[hit]
+            self.ranked.append(_rank(results))
+
+    def precision(self, weights: np.ndarray | None = None) -> np.ndarray:
+        """AP in points, IoU x class; NaN for a class with no box. `weights` repeat images."""
+        weights = np.ones(self.boxes.shape[1]) if weights is None else weights
+        table = np.full((10, len(self.ranked)), np.nan)
+        for label, ranked in enumerate(self.ranked):
+            if total := self.boxes[label] @ weights:
+                hits, misses = (np.cumsum(each * weights[ranked.image], 1) for each in ranked[2:])
+                curve = np.pad(hits / (hits + misses + np.spacing(1)), ((0, 0), (0, 1)))
+                curve = np.maximum.accumulate(curve[:, ::-1], 1)[:, ::-1]
+                for row, recall in enumerate(hits / total):
+                    table[row, label] = 100 * curve[row, np.searchsorted(recall, _RECALLS)].mean()
+        return table
+
+    def best_threshold(self, labels: Sequence[int]) -> float:
+        """The score from which these classes have their best F1, at an IoU of 0.5."""
+        score, hit, miss = self._pooled(labels)
+        if not hit.any():
+            return 0.5
+        order = np.argsort(-score, kind='stable')
+        hits, misses = np.cumsum(hit[order]), np.cumsum(miss[order])
+        best = np.argmax(hits / (hits + misses + self.boxes[labels].sum()))
+        return float(np.append(score[order], 0)[best : best + 2].mean())  # midway to the next
+
+    def inspection(self, labels: Sequence[int], threshold: float) -> tuple[float, float]:
+        """The percentage of these classes' boxes found, and false alarms per 100 images."""
+        score, hit, miss = self._pooled(labels)
+        total, counted = self.boxes[labels].sum(), score >= threshold
+        found = 100 * hit[counted].sum() / total if total else np.nan
+        return found, 100 * miss[counted].sum() / self.boxes.shape[1]
+
+    def _pooled(self, labels: Sequence[int]) -> list[np.ndarray]:
+        rows = (
+            (each.score, each.hit[0], each.miss[0]) for each in map(self.ranked.__getitem__, labels)
         )
-        settings = evaluation.params
-        settings.areaRng, settings.maxDets = settings.areaRng[:1], [100]
-        evaluation.evaluate()
-        evaluation.accumulate()
-    precision = evaluation.eval['precision'][..., 0, 0].mean(axis=(0, 1))
-    return np.where(precision < 0, np.nan, 100 * precision)
+        return [np.concatenate(column) for column in zip(*rows, strict=True)]
+
+
+def _rank(results: list[dict]) -> _Ranked:
+    image = np.array([each['image_id'] for each in results for _ in each['dtScores']], int)
+    score = np.array([value for each in results for value in each['dtScores']])
+    order = np.argsort(-score, kind='stable')
+    matched, ignored = (
+        np.hstack([np.zeros((10, 0)), *(each[key] for each in results)])[:, order] > 0
+        for key in ('dtMatches', 'dtIgnore')
+    )
+    return _Ranked(image[order], score[order], matched & ~ignored, ~matched & ~ignored)

@@ -1,71 +1,74 @@
-"""Run a detector over a dataset under the weather suite, and score it."""
+"""Run a detector over a dataset, under the weather suite or as it is."""
 
 import copy
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 from mmengine.dataset import Compose
 from mmengine.model import BaseModel
 
 from mmcfm.det import suite, trained
-from mmcfm.det.scoring import average_precision
+from mmcfm.det.scoring import Matches
 from mmcfm.errors import UserError
 
 _BATCH = 3
 Condition = tuple[str, int]  # a weather and its severity
-_CLEAR = ('clear', 0)
+CLEAR = ('clear', 0)
 
 
-def score(
-    model: BaseModel,
-    pipeline: Compose,
-    infos: Iterable[dict],
-    classes: Sequence[str],
-    *,
-    quick: bool,
-) -> dict:
-    """`infos` are a dataset's records, and `classes` name the labels in them and from the model.
+def conditions_of(index: int, mode: str) -> list[Condition]:
+    """For the photo at `index`: 'full' gives every severity, 'quick' one, and 'clear' none."""
+    turn = index % len(suite.SEVERITIES)
+    severities = dict(full=suite.SEVERITIES, quick=suite.SEVERITIES[turn : turn + 1], clear=())[
+        mode
+    ]
+    return [CLEAR, *((weather, level) for weather in suite.WEATHERS for level in severities)]
 
-    Weather goes on after the pipeline's last resize, at the size that the detector sees.
-    """
-    steps = pipeline.transforms
-    cut = 1 + max(
-        (index for index, step in enumerate(steps) if 'Resize' in type(step).__name__), default=0
-    )
-    load, pack = Compose(steps[:cut]), Compose(steps[cut:])
-    truth, found = [], defaultdict(list)
-    for index, info in enumerate(infos):
-        rows = [
-            [*each['bbox'], each['bbox_label'], each['ignore_flag']]
-            for each in info.get('instances', [])
-        ]
-        truth.append(np.array(rows))
-        severities = (
-            [suite.SEVERITIES[index % len(suite.SEVERITIES)]] if quick else suite.SEVERITIES
-        )
-        conditions = [
-            _CLEAR,
-            *((weather, severity) for weather in suite.WEATHERS for severity in severities),
-        ]
-        sample = load(info)
-        for start in range(0, len(conditions), _BATCH):
-            batch = conditions[start : start + _BATCH]
-            detections = trained.detect(
-                model, [pack(_under(sample, condition)) for condition in batch]
-            )
-            for (weather, severity), boxes in zip(batch, detections, strict=True):
-                found[weather, 0 if quick else severity].append(boxes)
-    return _summary(
-        {key: average_precision(truth, boxes, len(classes)) for key, boxes in found.items()},
-        classes,
-    )
+
+def key_of(condition: Condition, mode: str) -> Condition:
+    """In 'quick' mode the severities are scored as one."""
+    return condition[0], condition[1] * (mode == 'full')
+
+
+class Trial:
+    """Weather goes on after the pipeline's last resize, at the size that the detector sees."""
+
+    def __init__(self, model: BaseModel, pipeline: Compose, classes: int) -> None:
+        steps = pipeline.transforms
+        resizes = (index for index, step in enumerate(steps) if 'Resize' in type(step).__name__)
+        cut = 1 + max(resizes, default=0)
+        self.load, self.pack = Compose(steps[:cut]), Compose(steps[cut:])
+        self.model, self.classes = model, classes
+
+    def run(self, infos: Iterable[dict], mode: str) -> dict[Condition, Matches]:
+        """`infos` are a dataset's records."""
+        truth, found = [], defaultdict(list)
+        for index, info in enumerate(infos):
+            rows = [
+                [*each['bbox'], each['bbox_label'], each['ignore_flag']]
+                for each in info.get('instances', [])
+            ]
+            truth.append(np.array(rows))
+            sample, conditions = self.load(dict(info)), conditions_of(index, mode)
+            for start in range(0, len(conditions), _BATCH):
+                batch = conditions[start : start + _BATCH]
+                packed = [self.pack(_under(sample, condition)) for condition in batch]
+                for condition, boxes in zip(batch, trained.detect(self.model, packed), strict=True):
+                    found[key_of(condition, mode)].append(boxes)
+        return {key: Matches(truth, boxes, self.classes) for key, boxes in found.items()}
+
+    def seen(self, info: dict, condition: Condition) -> tuple[np.ndarray, np.ndarray]:
+        """The RGB picture that the detector got, and its zoom along x and y."""
+        sample = _under(self.load(dict(info)), condition)
+        zoom = np.array(sample.get('scale_factor', (1, 1)))
+        return sample['img'][..., ::-1].astype(np.uint8), zoom
 
 
 def _under(sample: dict, condition: Condition) -> dict:
     sample = copy.deepcopy(sample)
-    if condition != _CLEAR:
+    if condition != CLEAR:
         bgr = sample['img']
         if min(bgr.shape[:2]) < suite.MIN_SIDE:
             raise UserError(
@@ -77,26 +80,3 @@ def _under(sample: dict, condition: Condition) -> dict:
         )
         sample['img'] = np.ascontiguousarray(rgb[..., ::-1], bgr.dtype)
     return sample
-
-
-def _summary(precision: dict[Condition, np.ndarray], classes: Sequence[str]) -> dict:
-    def entry(by_class: np.ndarray) -> dict:
-        named = {
-            name: None if np.isnan(ap) else round(float(ap), 2)
-            for name, ap in zip(classes, by_class, strict=True)
-        }
-        return dict(mAP=round(float(np.nanmean(by_class)), 2), classes=named)
-
-    weathers, means = {}, []
-    for weather in suite.WEATHERS:
-        by_severity = {
-            severity: ap for (name, severity), ap in precision.items() if name == weather
-        }
-        means.append(np.mean(list(by_severity.values()), axis=0))
-        severities = {str(severity): entry(ap) for severity, ap in by_severity.items() if severity}
-        weathers[weather] = entry(means[-1]) | dict(severities=severities)
-    return dict(
-        clear=entry(precision[_CLEAR]),
-        weathers=weathers,
-        weather_mean=entry(np.mean(means, axis=0)),
-    )

@@ -35,9 +35,7 @@ def detect(
     dataset, processes = checking.check(_photos_in(photos)), workers.count(processes)
     detector = Detector(config, checkpoint, threshold=threshold, tile=tile)
     classes = dataset.classes = list(detector.classes)
-    defects = roles.require_classes(defects, classes, '--defects') or [
-        name for name in classes if name.lower() not in roles.INSULATOR_NAMES
-    ]
+    defects = roles.likely_defects(classes, defects)
     settings = dict(
         command='detect',
         checkpoint=images.digest(checkpoint),

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import jinja2
 import numpy as np
-from PIL import ImageDraw
+from PIL import Image, ImageDraw
 
 from mmcfm.data import images
 from mmcfm.data.records import Box, Photo, Problem
@@ -88,8 +88,11 @@ def spread(items: list[T], count: int) -> list[T]:
 
 def picture(photo: Photo, colours: dict[str, str], around: Box | None = None) -> str:
     """The photo with its boxes as a data URL, or the surroundings of one box."""
-    image = images.decode(photo.path).image
-    boxes, (left, top, right, bottom) = photo.boxes, (0.0, 0.0, *map(float, image.size))
+    return drawn(images.decode(photo.path).image, photo.boxes, colours, around)
+
+
+def drawn(image: Image.Image, boxes: list[Box], colours: dict[str, str], around: Box | None) -> str:
+    left, top, right, bottom = 0.0, 0.0, *map(float, image.size)
     if around is not None:
         boxes = [around]
         x1, y1, x2, y2 = around.xyxy

@@ -1,0 +1,53 @@
+"""A detector's scores under one weather, with intervals from resampling the photos."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+
+import numpy as np
+
+from mmcfm.det.scoring import Matches
+
+_DRAWS = 200
+
+
+@dataclass(frozen=True)
+class Column:
+    precision: np.ndarray  # IoU x class
+    draws: np.ndarray  # mAP on resampled photos; the same ones for every detector and weather
+    inspection: np.ndarray
+
+    def entry(self, classes: Sequence[str], rival: 'Column | None') -> dict:
+        """For JSON. `lead` is the 95% interval of its mAP minus the `rival`'s."""
+        found, alarms = self.inspection
+        entry = dict(
+            mAP=_point(np.nanmean(self.precision)),
+            classes=dict(zip(classes, map(_point, self.precision.mean(0)), strict=True)),
+            AP50=_point(np.nanmean(self.precision[0])),
+            AP75=_point(np.nanmean(self.precision[5])),
+            interval=_interval(self.draws),
+            defects_found=_point(found),
+            false_alarms=_point(alarms),
+        )
+        return entry | (dict(lead=_interval(self.draws - rival.draws)) if rival else {})
+
+
+def of(matches: Matches, defects: Sequence[int], threshold: float) -> Column:
+    count = matches.boxes.shape[1]
+    repeats = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _DRAWS)
+    tables = map(matches.precision, repeats)
+    draws = [np.nan if np.isnan(table).all() else np.nanmean(table) for table in tables]
+    return Column(
+        matches.precision(), np.array(draws), np.array(matches.inspection(defects, threshold))
+    )
+
+
+def mean(columns: Sequence[Column]) -> Column:
+    return Column(*(np.mean(part, 0) for part in zip(*map(astuple, columns), strict=True)))
+
+
+def _point(value: float) -> float | None:
+    return None if np.isnan(value) else round(float(value), 2)
+
+
+def _interval(draws: np.ndarray) -> list[float | None]:
+    return [*map(_point, np.nanpercentile(draws, [2.5, 97.5]))]
