@@ -31,8 +31,8 @@ def _kin(photos: list[Photo], by: str) -> np.ndarray:
     return numbers
 
 
-def _prints(photos: list[Photo]) -> np.ndarray:
-    return np.array([photo.print for photo in photos])
+def _prints(photos: list[Photo]) -> twins.Prints:
+    return [photo.print for photo in photos]
 
 
 def find(photos: list[Photo], by: str) -> list[list[Photo]]:

@@ -6,15 +6,16 @@ search over shifts, tilts and zooms judges them.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from PIL import Image
 
+Prints = Sequence[np.ndarray]
 SIDE = 48
 MIN_LIKENESS = 0.52  # unrelated photos of insulators reach 0.47
 _SUSPECTS = 3  # for each photo, from each kind of outline
-_BLOCK = 16
+_BLOCK = 8
 _VIEWS = [(degrees, 1.0) for degrees in (-10, -5, 0, 5, 10)] + [(0, 0.9), (0, 1.11)]  # tilt, zoom
 _SHIFTS = np.arange(-6, 7)  # an eighth of the side each way
 _BACK = (0, 1, 2, 3, 4, 6, 5, 7)  # the way that undoes each way of `_turned`
@@ -74,22 +75,30 @@ def _outlines(prints: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return (_COSINES @ (prints * _WINDOW) @ _COSINES.T).reshape(len(prints), -1), strengths
 
 
-def _suspicions(prints: np.ndarray, others: np.ndarray) -> Iterator[np.ndarray]:
+def _suspicions(prints: Prints, others: Prints) -> Iterator[np.ndarray]:
     """For each print: kind of outline x way x other, how alike the two are."""
-    blocks = (_outlines(others[at : at + _BLOCK]) for at in range(0, len(others), _BLOCK))
-    known = [np.concatenate(kind) for kind in zip(*blocks, strict=True)]
+    known = [
+        np.empty((len(others), kind.shape[1]), np.float32) for kind in _outlines(others[0][None])
+    ]
+    for at in range(0, len(others), _BLOCK):
+        rows = slice(at, at + _BLOCK)
+        known[0][rows], known[1][rows] = _outlines(np.stack(others[rows]))
     usual = known[1].mean(0) + 1e-3
 
-    def standard(low: np.ndarray, strengths: np.ndarray) -> list[np.ndarray]:
+    def standardise(low: np.ndarray, strengths: np.ndarray) -> None:
         strengths /= usual
         strengths -= strengths.mean(1, keepdims=True)
-        return [_unit(each[:, None])[:, 0] for each in (low, strengths)]
+        for each in (low, strengths):
+            each /= np.sqrt(np.einsum('ij,ij->i', each, each))[:, None] + 1e-6
 
-    known = standard(*known)
+    standardise(*known)
     for at in range(0, len(prints), _BLOCK):
-        ways = np.stack([_turned(prints[at : at + _BLOCK], way) for way in range(8)], 1)
-        own = standard(*_outlines(ways.reshape(-1, SIDE, SIDE)))
-        alike = [(a @ b.T).reshape(len(ways), 8, -1) for a, b in zip(own, known, strict=True)]
+        block = np.stack(prints[at : at + _BLOCK])
+        own = _outlines(
+            np.stack([_turned(block, way) for way in range(8)], 1).reshape(-1, SIDE, SIDE)
+        )
+        standardise(*own)
+        alike = [(a @ b.T).reshape(len(block), 8, -1) for a, b in zip(own, known, strict=True)]
         yield from map(np.stack, zip(*alike, strict=True))
 
 
@@ -104,7 +113,7 @@ def _views(own: np.ndarray) -> np.ndarray:
     return np.array(views)
 
 
-def _likeness(own: np.ndarray, others: np.ndarray, suspicion: np.ndarray) -> dict[int, float]:
+def _likeness(own: np.ndarray, others: Prints, suspicion: np.ndarray) -> dict[int, float]:
     """For the chief suspects among `others`: the best correlation over views and shifts."""
     trials = set()
     for kind, best in enumerate(suspicion.max(1)):
@@ -123,7 +132,7 @@ def _likeness(own: np.ndarray, others: np.ndarray, suspicion: np.ndarray) -> dic
     return {at: peak for peak, (at, _) in sorted(zip(peaks.tolist(), trials, strict=True))}
 
 
-def twin_of_each(prints: np.ndarray, others: np.ndarray) -> list[int | None]:
+def twin_of_each(prints: Prints, others: Prints) -> list[int | None]:
     """For each print, the place of its likest twin among `others`, if it has one."""
     found = []
     for own, suspicion in zip(prints, _suspicions(prints, others), strict=True):
@@ -133,7 +142,7 @@ def twin_of_each(prints: np.ndarray, others: np.ndarray) -> list[int | None]:
     return found
 
 
-def merge(prints: np.ndarray, groups: np.ndarray) -> None:
+def merge(prints: Prints, groups: np.ndarray) -> None:
     """Change the numbers in `groups` so that twins, and twins of twins, share one."""
     for index, suspicion in enumerate(_suspicions(prints, prints)):
         twins = [index]

@@ -18,7 +18,7 @@ from mmcfm.jobs import batch, configs, paint
 CONFIGS = Path(__file__).with_name('configs')
 PAINTER = 'cfm-gan_defects'
 ARMS = ('none', 'copy-paste', 'no-gan', 'painted')
-THRESHOLD = 0.3  # the score at which a detection counts as an alarm
+THRESHOLDS = 0.3, 0.5  # the scores from which a detection counts as an alarm
 
 
 def mmcfm(*arguments: object) -> None:
@@ -118,16 +118,20 @@ class Study:
         }
 
         def share(detections: list[dict], spots: list[tuple[int, list]]) -> str:
-            alarms = [
-                each
-                for each in detections
-                if each['score'] >= THRESHOLD and each['category_id'] in defects
-            ]
-            hits = sum(
-                any(each['image_id'] == image and _meet(each['bbox'], box) for each in alarms)
+            alarms = [each for each in detections if each['category_id'] in defects]
+            scores = [
+                max(
+                    (
+                        each['score']
+                        for each in alarms
+                        if each['image_id'] == image and _meet(each['bbox'], box)
+                    ),
+                    default=0,
+                )
                 for image, box in spots
-            )
-            return f'{hits} of {len(spots)}'
+            ]
+            hits = (str(sum(score >= least for score in scores)) for least in THRESHOLDS)
+            return f'{", ".join(hits)} of {len(spots)}'
 
         healthy = [(each, box) for each in brushed['images'] for box in each['repainted_healthy']]
         painted = [each for each in brushed['annotations'] if each.get('painted')]
