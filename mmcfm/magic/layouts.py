@@ -43,14 +43,12 @@ def under(state: Mapping[str, Any], prefix: str) -> dict:
 
 def dasr(state: dict) -> dict:
     """Ours, or the authors'. Where there is no key encoder, it starts as the query encoder."""
-    own = {}
+    own, last_layer = {}, 'G.tail.4.' if 'G.tail.0.2.bias' in map(bare, state) else 'G.tail.2.'
     for key, value in state.items():
         key = bare(key)
         if re.match(r'G\.(sub|add)_mean|E\.(encoder_k|queue)', key):
             continue
-        key = key.replace(
-            'G.tail.1.', f'G.tail.{4 if "G.tail.0.2.bias" in map(bare, state) else 2}.'
-        )
+        key = key.replace('G.tail.1.', last_layer)
         for pattern, name in _DASR:
             key = re.sub(pattern, name, key)
         own[key] = value.flatten(1) if '.gate.' in key else value
