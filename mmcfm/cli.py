@@ -123,8 +123,9 @@ def _parser() -> argparse.ArgumentParser:
             add('--out', type=Path, required=True, metavar='DIR', help='a new or empty folder')
             add('--seed', type=int, default=0, metavar='N', help='default: 0')
             add('--strict', action='store_true', help='stop at what would be skipped or repaired')
-        if run in (_train, _test, _robustness):
+        if run in (_train, _test, _robustness, _detect):
             add('config', metavar='CONFIG', help='a path, or the name of a shipped config')
+        if run in (_train, _test, _robustness):
             add(
                 '--data',
                 type=Path,
@@ -205,7 +206,6 @@ def _parser() -> argparse.ArgumentParser:
     add('--quick', action='store_true', help='one severity a photo, in turn, in place of all five')
     add('--out', type=Path, metavar='FILE', help='default: work_dirs/CONFIG/robustness.json')
     add = command(_detect)
-    add('config', metavar='CONFIG', help='a path, or the name of a shipped config')
     add('checkpoint', type=Path, metavar='CHECKPOINT')
     add('photos', type=Path, metavar='PHOTOS', help='a folder, or one photo')
     add('--out', type=Path, required=True, metavar='DIR', help='a new or empty folder')

@@ -5,6 +5,7 @@ compression hardly change. *Outlines* of the prints name a few suspects for each
 search over shifts, tilts and zooms judges them.
 """
 
+import functools
 import math
 from collections.abc import Iterator, Sequence
 
@@ -31,10 +32,14 @@ _CYCLES = np.hypot(np.fft.fftfreq(SIDE, 1 / SIDE)[:, None], _PIXELS[: SIDE // 2 
 _BAND = (_CYCLES >= 3) & (_CYCLES <= 12)
 
 
-def _smooth(image: np.ndarray, sigma: float) -> np.ndarray:
+@functools.cache
+def _gaussian(sigma: float) -> np.ndarray:
     weights = np.exp(-(((_PIXELS - _PIXELS[:, None]) / sigma) ** 2) / 2)
-    weights /= weights.sum(1, keepdims=True)
-    return weights @ image @ weights.T
+    return weights / weights.sum(1, keepdims=True)
+
+
+def _smooth(image: np.ndarray, sigma: float) -> np.ndarray:
+    return _gaussian(sigma) @ image @ _gaussian(sigma).T
 
 
 def print_of(image: Image.Image) -> np.ndarray:

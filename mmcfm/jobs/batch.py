@@ -109,9 +109,9 @@ def rng_for(seed: int, name: str) -> np.random.Generator:
 
 def copy_of(photo: Photo, folder: Path, name: str, **notes: object) -> Photo:
     """The record of an image made from `photo`, with its labels and its origin."""
-    origin = dict(source=photo.name, source_sha256=images.digest(photo.path))
     # An image of a generated image still descends from the first photo.
-    origin |= {key: photo.notes[key] for key in ('source_sha256',) if key in photo.notes}
+    digest = photo.notes.get('source_sha256') or images.digest(photo.path)
+    origin = dict(source=photo.name, source_sha256=digest)
     return Photo(folder / name, photo.boxes, size_wh=photo.size_wh, name=name, notes=origin | notes)
 
 

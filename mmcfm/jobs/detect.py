@@ -113,14 +113,14 @@ def _table(dataset: Dataset) -> str:
 
 def _page(title: str, dataset: Dataset, defects: Sequence[str], threshold: float) -> str:
     colours = report.colours_of(dataset.classes)
-    rows = [
-        [(photo.name, report.picture(photo, colours))]
-        + [
-            (f'{box.label} {_score(box):.2f}', report.picture(photo, colours, box))
-            for box in _of(photo, defects)[:_CLOSE_UPS]
-        ]
-        for photo in dataset.photos[:_SHOWN]
-    ]
+    rows = []
+    for photo in dataset.photos[:_SHOWN]:
+        draw = functools.partial(
+            report.drawn, images.decode(photo.path).image, photo.boxes, colours
+        )
+        likeliest = _of(photo, defects)[:_CLOSE_UPS]
+        close_ups = [(f'{box.label} {_score(box):.2f}', draw(box)) for box in likeliest]
+        rows.append([(photo.name, draw(None)), *close_ups])
     return report.fill(
         'detections.html',
         dataset.problems,

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import hashlib
+import math
 import multiprocessing
 import os
 import pickle
@@ -92,9 +93,7 @@ def _do_all(work: Callable[[Photo, str], Any], tasks: list[_Task], workers: int)
     if not workers:
         yield from map(functools.partial(_do, work=work), tasks)
         return
-    largest = max(
-        width * height for photo, _, _ in tasks for width, height in [photo.size_wh or (1, 1)]
-    )
+    largest = max(math.prod(photo.size_wh or ()) for photo, _, _ in tasks)
     workers = min(workers, len(tasks), max(1, _MAX_PIXELS_AT_ONCE // largest))
     pool = ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(work,))
     try:
