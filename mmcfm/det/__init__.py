@@ -7,6 +7,7 @@ compat.mend_openmmlab()
 
 from mmcfm.det.albu import SeededAlbu  # noqa: E402
 from mmcfm.det.backbone import CpuResNet  # noqa: E402
+from mmcfm.det.collage import ObjectCollage  # noqa: E402
 from mmcfm.det.mma import MMAMixUp, MMAResize  # noqa: E402
 from mmcfm.det.pooled import PooledDataset  # noqa: E402
 from mmcfm.det.random_weather import RandomWeather  # noqa: E402
@@ -15,6 +16,7 @@ __all__ = [
     'CpuResNet',
     'MMAMixUp',
     'MMAResize',
+    'ObjectCollage',
     'PooledDataset',
     'RandomWeather',
     'SeededAlbu',

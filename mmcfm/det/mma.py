@@ -11,6 +11,7 @@ from mmdet.registry import TRANSFORMS
 from mmdet.structures.bbox import BaseBoxes, HorizontalBoxes, autocast_box_type
 
 from mmcfm.det.randomness import sample_rng
+from mmcfm.det.recent import identity_of
 from mmcfm.errors import UserError, require_fraction
 
 PAPER_SCALES_WH = ((256, 256), (400, 400), (800, 800), (600, 800), (1200, 800), (2400, 1200))
@@ -42,10 +43,6 @@ def _bytes_of(sample: dict) -> int:
     return sum(array.nbytes for array in arrays if isinstance(array, np.ndarray))
 
 
-def _identity(sample: dict) -> object:
-    return sample.get('img_path') or sample.get('img_id', object())
-
-
 class _RecentSamples:
     """The latest samples, one for each photo, within `max_bytes`."""
 
@@ -55,7 +52,7 @@ class _RecentSamples:
         self.bytes = 0
 
     def other_than(self, sample: dict, rng: np.random.Generator) -> dict | None:
-        own = _identity(sample)
+        own = identity_of(sample)
         others = [kept for identity, kept in self.samples.items() if identity != own]
         return others[rng.integers(len(others))] if others else None
 
@@ -63,7 +60,7 @@ class _RecentSamples:
         # A sample is shrunk to a quarter of the budget, so even huge photos find a partner.
         shrink = min(1.0, (self.max_bytes / 4 / _bytes_of(sample)) ** 0.5)
         height, width = (max(1, int(side * shrink)) for side in sample['img'].shape[:2])
-        identity = _identity(sample)
+        identity = identity_of(sample)
         if identity in self.samples:
             self._drop(identity)
         self.samples[identity] = _stretched(sample, (width, height))
@@ -115,7 +112,7 @@ class MMAMixUp(BaseTransform):
     def _partner(self, results: dict) -> dict | None:
         if 'mix_results' in results:
             others = (
-                each for each in results['mix_results'] if _identity(each) != _identity(results)
+                each for each in results['mix_results'] if identity_of(each) != identity_of(results)
             )
             return next(others, None)
         rng = sample_rng()

@@ -24,6 +24,7 @@ class RandomWeather(BaseTransform):
         weathers: str | Sequence[str] = ('fog', 'snow'),
         prob: float = 0.6,
         strength: float | Sequence[float] = weather.STRENGTH_RANGE,
+        stack: float = 0.0,
     ) -> None:
         self.weathers = (weathers,) if isinstance(weathers, str) else tuple(weathers)
         if not self.weathers:
@@ -31,6 +32,7 @@ class RandomWeather(BaseTransform):
         for name in self.weathers:
             weather.load(name)  # a wrong name fails now, not in a worker
         self.prob = require_fraction('prob', prob)
+        self.stack = require_fraction('stack', stack)
         low, high = sorted(strength) if isinstance(strength, Sequence) else (strength, strength)
         self.strength = require_fraction('strength', low), require_fraction('strength', high)
 
@@ -43,6 +45,12 @@ class RandomWeather(BaseTransform):
         image = results['img']
         pixels = image if image.dtype == np.uint8 else image.clip(0, 255).round().astype(np.uint8)
         weathered = weather.apply(pixels, name, rng.uniform(*self.strength), rng, bgr=True)
+        others = [each for each in self.weathers if each != name]
+        if others and rng.random() < self.stack:
+            second = others[rng.integers(len(others))]
+            weathered = weather.apply(
+                weathered, second, rng.uniform(*self.strength) / 2, rng, bgr=True
+            )
         results.update(img=weathered.astype(image.dtype, copy=False), weather=name)
         return results
 

@@ -36,7 +36,7 @@ def _colour(like: Tensor, *rgb: float) -> Tensor:
 
 class Formula(ABC):
     raw_channels: int
-    falling: str | None = None  # the particles that are drawn over it
+    overlay: str | None = None  # what is drawn over it: falling particles, or a film on the lens
     # The correlation of fine detail that a box must keep. Particles and cover add their own.
     min_edges = 0.85
 
@@ -83,7 +83,7 @@ class SnowCover(Formula):
     """
 
     raw_channels = 5
-    falling, min_edges = 'snow', 0.5
+    overlay, min_edges = 'snow', 0.5
     RELIEF = 0.5  # the share of the photo's local contrast that shows in the snow
 
     def fields(self, raw: Tensor, local_rgb: Tensor, noise: Tensor, strength: float) -> Tensor:
@@ -114,7 +114,7 @@ class SnowCover(Formula):
 class Rain(Fog):
     """An overcast, wet scene under a thin veil. It reads the distance of a net trained for fog."""
 
-    falling, min_edges = 'rain', 0.5
+    overlay, min_edges = 'rain', 0.5
 
     def fields(self, raw: Tensor, local_rgb: Tensor, noise: Tensor, strength: float) -> Tensor:
         broad, patchy, (density, light, gloom, *_) = _unpack(noise, raw.shape[2:])
@@ -126,6 +126,18 @@ class Rain(Fog):
         airlight = (0.55 + 0.06 * light) * _colour(raw, 0.95, 1, 1.06)
         grey = 0.3 * strength
         return torch.cat([gain * (1 - grey), gain * grey, airlight * veil], dim=1)
+
+
+class Haze(Fog):
+    """Thin fog, as the air behind an `overlay`. `share` scales its strength."""
+
+    min_edges = 0.5
+
+    def __init__(self, overlay: str, share: float) -> None:
+        self.overlay, self.share = overlay, share
+
+    def fields(self, raw: Tensor, local_rgb: Tensor, noise: Tensor, strength: float) -> Tensor:
+        return super().fields(raw, local_rgb, noise, self.share * strength)
 
 
 class Light(Formula):
@@ -218,5 +230,13 @@ class ColourMatrix(Formula):
 
 
 FORMULAS: dict[str, Formula] = dict(
-    fog=Fog(), snow=SnowCover(), rain=Rain(), dusk=Dusk(), own=Own(), colour=ColourMatrix()
+    fog=Fog(),
+    snow=SnowCover(),
+    rain=Rain(),
+    dusk=Dusk(),
+    blizzard=Haze('blizzard', 0.35),
+    frost=Haze('ice', 0.1),
+    spray=Haze('drops', 0.15),
+    own=Own(),
+    colour=ColourMatrix(),
 )

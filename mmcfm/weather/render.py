@@ -10,7 +10,7 @@ from torch import Tensor
 from mmcfm.errors import UserError, require_fraction
 from mmcfm.nn.field_generator import THUMBNAIL_SIDE, enlarge
 from mmcfm.nn.formulas import NOISE_SHAPE, luma
-from mmcfm.weather import particles, weights
+from mmcfm.weather import lens, particles, weights
 
 STRENGTH_RANGE = (0.3, 1.0)  # where an unstated strength is drawn from
 _STRIP_PIXELS = 2**16  # small enough to stay in the cache
@@ -52,10 +52,10 @@ def apply(
     fields = model.fields(small, noise, strength)
     enlarged = _Enlarged(fields, (height, width))
     flakes, transmission, grey = None, 1.0, 0.0
-    if falling := model.formula.falling:
-        opacity = particles.draw(falling, (height, width), strength, rng)
+    if overlay := model.formula.overlay:
+        opacity, colour = _overlay(overlay, (height, width), strength, rng)
         flakes = _Enlarged(opacity, (height, width))
-    if falling == 'snow':
+    if overlay == 'snow':
         sparse = small[:, :, ::2, ::2].contiguous()
         covered = model.formula.paint(sparse, enlarge(fields, sparse.shape[2:]))
         transmission, grey = particles.haze(luma(sparse), luma(covered), opacity, strength, rng)
@@ -67,10 +67,21 @@ def apply(
         painted = model.formula.paint(_planes(image[rows]), enlarged[rows])
         levels = torch.add(veil, painted, alpha=255 * transmission, out=painted)
         if flakes is not None:
-            levels.addcmul_(255.5 - levels, flakes[rows])
+            levels.addcmul_(colour - levels, flakes[rows])
         for channel, plane in enumerate(levels[0].clamp_(0, 255).numpy()):
             target[rows, :, channel] = plane
     return result
+
+
+def _overlay(
+    kind: str, size_hw: tuple[int, int], strength: float, rng: np.random.Generator
+) -> tuple[Tensor, Tensor]:
+    """An opacity map, and the colour that it lays on, in levels plus a half."""
+    if kind in lens.FILMS:
+        opacity, rgb = lens.FILMS[kind](lens.size_for(size_hw), strength, rng)
+    else:
+        opacity, rgb = particles.draw(kind, size_hw, strength, rng), np.ones(3)
+    return opacity, torch.tensor(255 * rgb + 0.5, dtype=torch.float32).view(3, 1, 1)
 
 
 def _check(image: np.ndarray) -> None:

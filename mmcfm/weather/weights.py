@@ -15,7 +15,9 @@ from mmcfm.nn.field_generator import FieldGenerator
 
 _SHIPPED = Path(__file__).parent / 'models'
 # Each weather's file. The weather's name is that of its formula.
-_NETS = dict(dusk='fog', fog='fog', rain='fog', snow='snow')
+_NETS = dict(
+    blizzard='fog', dusk='fog', fog='fog', frost='fog', rain='fog', snow='snow', spray='fog'
+)
 
 
 def shipped() -> list[str]:

@@ -1,0 +1,55 @@
+"""Find room among rectangles, each a row of (x1, y1, x2, y2) in whole pixels."""
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+_CANDIDATES = 64
+
+
+def _overlap(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """(first, second, axis): whether the two share a stretch of that axis."""
+    return (first[:, None, :2] < second[:, 2:]) & (first[:, None, 2:] > second[:, :2])
+
+
+def groups(boxes: np.ndarray, clearance: int, frame: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Disjoint rectangles that hold the boxes with `clearance`, and the index of each box's."""
+    padded = np.hstack([np.floor(boxes[:, :2]) - clearance, np.ceil(boxes[:, 2:]) + clearance])
+    cores, group = padded.clip(0, np.tile(frame[2:], 2)).astype(int), np.arange(len(boxes))
+    while np.triu(touching := _overlap(cores, cores).all(2), 1).any():
+        count, joined = connected_components(touching, directed=False)
+        parts = (cores[joined == index] for index in range(count))
+        cores = np.array([[*part[:, :2].min(0), *part[:, 2:].max(0)] for part in parts])
+        group = joined[group]
+    return cores, group
+
+
+def grown(core: np.ndarray, reach: np.ndarray, others: np.ndarray, frame: np.ndarray) -> np.ndarray:
+    """`core` with each side moved out by its `reach`, or as far as `others` and `frame` allow."""
+    edges, limits, walls = core.tolist(), frame.tolist(), others.tolist()
+    for axis, across in ((0, 1), (1, 0)):
+        low, high = edges[axis], edges[axis + 2]
+        beside = [
+            wall
+            for wall in walls
+            if wall[across] < edges[across + 2] and wall[across + 2] > edges[across]
+        ]
+        before = (wall[axis + 2] for wall in beside if wall[axis + 2] <= low)
+        after = (wall[axis] for wall in beside if wall[axis] >= high)
+        edges[axis] = max(limits[axis], low - reach[axis], *before)
+        edges[axis + 2] = min(limits[axis + 2], high + reach[axis + 2], *after)
+    return np.array(edges)
+
+
+def free_corner(
+    size_wh: np.ndarray, taken: np.ndarray, frame: np.ndarray, rng: np.random.Generator
+) -> np.ndarray | None:
+    """The top left of a random place for a rectangle, clear of `taken`. None if none turns up."""
+    room = frame[2:] - size_wh
+    if room.min() < 0:
+        return None
+    corners = rng.integers(0, room + 1, (_CANDIDATES, 2))
+    free = corners[~_overlap(np.hstack([corners, corners + size_wh]), taken).all(2).any(1)]
+    if not len(free):
+        return None
+    # Of those, the one farthest out leaves most room for the next.
+    return free[np.abs(free[:8] - room / 2).sum(1).argmax()]

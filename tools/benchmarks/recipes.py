@@ -1,0 +1,31 @@
+"""The augmentations that are compared on the design split."""
+
+from detector_runs import pipeline
+
+WIDE = ('fog', 'snow', 'blizzard', 'frost', 'rain', 'spray', 'dusk')
+FOG_AND_SNOW = dict(type='RandomWeather', weathers=('fog', 'snow'), prob=0.6, stack=0)
+ALL_WEATHERS = dict(type='RandomWeather', weathers=WIDE, prob=0.7, stack=0.3)
+MIX_UP = dict(type='MMAMixUp', prob=0.3, alpha=0.5)
+COLLAGE = dict(type='ObjectCollage')
+ALBU = dict(
+    type='SeededAlbu',
+    prob=0.6,
+    transforms=[
+        dict(type='RandomFog'),
+        dict(type='RandomSnow', method='bleach'),
+        dict(type='RandomSnow', method='texture'),
+        dict(type='RandomRain'),
+    ],
+)
+PEERS = dict(custom_imports=dict(imports=['mmcfm.det', 'physics_transform']))
+
+DESIGNS = dict(
+    none=('none', pipeline()),
+    weather=('fog and snow', pipeline(FOG_AND_SNOW)),
+    mma=('mix-up', pipeline(MIX_UP)),
+    both=('fog and snow, mix-up', pipeline(FOG_AND_SNOW, MIX_UP)),
+    physics=('plain physics', pipeline(dict(type='PlainPhysics', prob=0.6)) | PEERS),
+    albu_collage=('collage, albumentations', pipeline(COLLAGE, ALBU)),
+    old_collage=('collage, fog and snow', pipeline(COLLAGE, FOG_AND_SNOW)),
+    wide_collage=('collage, seven weathers', pipeline(COLLAGE, ALL_WEATHERS)),
+)
