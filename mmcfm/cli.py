@@ -165,7 +165,8 @@ def _parser() -> argparse.ArgumentParser:
         dest='weathers',
         nargs='+',
         metavar='NAME',
-        help='fog, snow, rain, dusk or model files: one image each (default: fog snow)',
+        help='fog, snow, blizzard, frost, rain, spray, dusk or model files: one image each '
+        '(default: fog snow)',
     )
     add('--strength', type=float, metavar='S', help='0 to 1 (default: drawn for each image)')
     add(

@@ -44,6 +44,8 @@ def photos(draw):
         x, y = draw(st.integers(0, width - 6)), draw(st.integers(0, height - 6))
         right, bottom = x + draw(st.integers(6, 70)), y + draw(st.integers(6, 40))
         boxes.append((x, y, min(right, width), min(bottom, height)))
+        if draw(st.booleans()):
+            boxes.append((x, y, x + 5, y + 5))
     return boxes, [draw(st.integers(0, 2)) for _ in boxes], (height, width)
 
 
@@ -68,7 +70,7 @@ STRING, DEFECT = (20, 50, 90, 66), (30, 52, 40, 62)
 
 def test_a_defect_travels_with_its_string_and_its_flag():
     np.random.seed(0)
-    collage, shares = det.ObjectCollage(prob=1, pieces=1), []
+    collage, shares = det.ObjectCollage(prob=1, pieces=1, close_ups=0), []
     collage(sample('donor', [STRING, DEFECT], [0, 1], ignored=[1]))
     for _ in range(20):
         result = collage(sample('empty', [], []))
@@ -77,6 +79,24 @@ def test_a_defect_travels_with_its_string_and_its_flag():
         assert 0.79 < (string[2] - string[0]) / 70 < 1.21
         shares.append((defect[0] - string[0]) / (string[2] - string[0]))
     assert set(np.round(shares, 2).astype(str)) == {'0.14', '0.71'}  # as it was, and mirrored
+
+
+def test_a_close_up_labels_its_defect_and_ignores_the_cut_string():
+    np.random.seed(0)
+    collage = det.ObjectCollage(prob=1, pieces=0, close_ups=3, zoom=(1, 1))
+    collage(sample('donor', [STRING, DEFECT], [0, 1]))
+    result = collage(sample('empty', [], []))
+    sizes = np.diff(result['gt_bboxes'].numpy().reshape(-1, 2, 2), axis=1)[:, 0]
+    assert result['gt_bboxes_labels'].tolist() == [0, 1] * 3
+    assert result['gt_ignore_flags'].tolist() == [True, False] * 3
+    assert (sizes[1::2] == 10).all() and (sizes[::2, 0] > 18).all() and (sizes[::2, 0] < 37).all()
+    assert np.array_equal(result['img'] > 0, painted(result, 0))
+
+
+def test_a_far_insulator_in_a_near_ones_box_is_no_close_up():
+    collage = det.ObjectCollage(prob=1, pieces=0)
+    collage(sample('donor', [STRING, DEFECT], [0, 0]))
+    assert len(collage(sample('empty', [], []))['gt_bboxes']) == 0
 
 
 def test_the_rarer_a_class_the_more_it_is_pasted():
@@ -116,10 +136,10 @@ def test_later_transforms_cannot_spoil_the_cache():
 
 
 def test_the_cache_keeps_to_its_bytes_and_a_rare_class_stays():
-    collage = det.ObjectCollage(prob=0, max_cache_bytes=60_000)
+    collage = det.ObjectCollage(prob=0, max_cache_bytes=80_000)
     for number in range(200):
         collage(sample(str(number), [DEFECT], [int(number == 0)]))
-    shelves = collage.shelves.pieces
+    shelves = collage.whole.pieces
     held = sum(piece.pixels.nbytes for shelf in shelves.values() for piece in shelf.values())
     assert 40_000 < held <= 60_000 and len(shelves[1]) == 1
 
@@ -136,7 +156,7 @@ def test_rectangles_merge_until_none_touch():
     [
         (lambda: det.ObjectCollage(prob=80), 'prob'),
         (lambda: det.ObjectCollage(zoom=1.2), 'zoom'),
-        (lambda: det.ObjectCollage(pieces=0), 'pieces'),
+        (lambda: det.ObjectCollage(pieces=-1), 'pieces'),
         (lambda: det.ObjectCollage()(dict(img=np.zeros((2, 2, 3)))), 'after LoadAnnotations'),
         (lambda: det.ObjectCollage()(sample('a', [], []) | dict(gt_masks=[])), 'gt_masks'),
     ],

@@ -274,7 +274,7 @@ def test_the_cpu_configs_differ_in_augmentation_alone():
         added.append([step['type'] for step in steps[3:-2]])
         del steps[3:-2]
     assert loaded[0] == loaded[1] == loaded[2]
-    assert added == [[], ['SeededAlbu'], ['RandomWeather', 'MMAMixUp']]
+    assert added == [[], ['SeededAlbu'], ['ObjectCollage', 'RandomWeather']]
 
 
 def test_the_necks_features_have_the_layout_that_compiled_ops_assume(scope):
@@ -320,6 +320,8 @@ custom_imports = dict(imports=['mmcfm.det'])
 steps = _base_.train_dataloader.dataset.pipeline
 steps.insert(2, dict(type='RandomWeather', prob=1))
 steps.insert(3, dict(type='MMAMixUp', prob=1))
+if 'mask' not in '{stock}':
+    steps.insert(2, dict(type='ObjectCollage', prob=1))
 steps.insert(-1, dict(type='MMAResize', scales=[(96, 64), (64, 96)]))
 model = dict(backbone=dict(init_cfg=None))
 train_dataloader = dict(batch_size=2, num_workers=0, persistent_workers=False)

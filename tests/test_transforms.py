@@ -13,6 +13,7 @@ from mmengine.registry import init_default_scope
 from mmengine.runner import Runner
 
 from mmcfm import weather
+from mmcfm.det.camera import troubled
 from mmcfm.det.randomness import sample_rng
 from mmcfm.errors import UserError
 
@@ -173,7 +174,7 @@ def test_random_weather_minds_bgr(scene, dtype):
 
 def test_random_weather_keeps_to_its_probability_and_leaves_labels_alone():
     np.random.seed(0)
-    transform, original = det.RandomWeather(prob=0.6), sample('a')
+    transform, original = det.RandomWeather(('fog', 'snow'), prob=0.6), sample('a')
     results = [transform(copy.deepcopy(original)) for _ in range(200)]
     for name, share in {None: 0.4, 'fog': 0.3, 'snow': 0.3}.items():
         assert np.mean([result['weather'] == name for result in results]) == pytest.approx(
@@ -182,6 +183,43 @@ def test_random_weather_keeps_to_its_probability_and_leaves_labels_alone():
     for result in results:
         assert np.array_equal(result['img'], original['img']) == (result['weather'] is None)
         assert torch.equal(result['gt_bboxes'].tensor, original['gt_bboxes'].tensor)
+
+
+@pytest.mark.parametrize(
+    ('options', 'names', 'second', 'camera'),
+    [
+        (dict(), set(weather.shipped()), 0.3, 0.6),
+        (dict(weathers=('fog',), stack=1), {'fog'}, 0, 0),
+        (dict(weathers=('fog', 'snow')), {'fog', 'snow'}, 0, 0),
+        (dict(weathers=('fog', 'snow'), stack=1, camera=0.2), {'fog', 'snow'}, 1, 0.2),
+    ],
+)
+def test_only_the_default_recipe_adds_to_the_weathers_named(
+    monkeypatch, options, names, second, camera
+):
+    np.random.seed(0)
+    drawn = []
+    monkeypatch.setattr(weather, 'apply', lambda image, name, *_, bgr: drawn.append(name) or image)
+    transform, grey = det.RandomWeather(prob=1, **options), np.full((8, 8, 3), 100, np.uint8)
+    changed = [not np.array_equal(transform(dict(img=grey))['img'], grey) for _ in range(400)]
+    assert set(drawn) == names
+    assert len(drawn) / 400 - 1 == pytest.approx(second, rel=0.25)
+    assert np.mean(changed) == pytest.approx(camera, rel=0.25)
+
+
+def test_camera_troubles_move_no_edge_and_span_two_stops():
+    image = np.zeros((300, 400, 3), np.uint8)
+    image[100:150, 120:300] = 100
+    results = [troubled(image, np.random.default_rng(seed)).mean(2) for seed in range(60)]
+    levels = [result[110:140, 130:290].mean() for result in results]
+    assert 45 < min(levels) < 60 and 170 < max(levels) < 220
+    for result, level in zip(results, levels, strict=True):
+        rows, columns = result[:, 130:290].mean(1), result[110:140].mean(0)
+        assert extent(np.outer(rows > level / 2, columns > level / 2)) == [120, 100, 300, 150]
+    assert 5 < sum(result[:90].std() > 0.5 for result in results) < 22  # noise
+    assert (
+        5 < sum(result[125, 119] > 0 and not result[:90].any() for result in results) < 22
+    )  # blur
 
 
 def test_the_peer_follows_the_runs_seed(scene):
@@ -198,6 +236,7 @@ def test_the_peer_follows_the_runs_seed(scene):
         lambda: det.RandomWeather(weathers=['hail']),
         lambda: det.RandomWeather(weathers=[]),
         lambda: det.RandomWeather(prob=60),
+        lambda: det.RandomWeather(stack=2),
         lambda: det.MMAMixUp(alpha=1),
         lambda: det.MMAMixUp()(dict(img=np.zeros((2, 2, 3)))),
         lambda: det.MMAResize(scales=(800, 600)),

@@ -12,6 +12,7 @@ from mmcfm import weather
 from mmcfm.errors import UserError
 from mmcfm.nn.field_generator import FieldGenerator, enlarge
 from mmcfm.nn.formulas import FORMULAS, luma
+from mmcfm.weather import particles
 from mmcfm.weather.render import _Enlarged
 
 both = pytest.mark.parametrize('name', ['fog', 'snow'])
@@ -25,7 +26,7 @@ def difference(a, b):
 
 def test_shipped_models_are_small():
     files = list(Path(weather.__file__).parent.glob('models/*.safetensors'))
-    assert weather.shipped() == ['dusk', 'fog', 'rain', 'snow']
+    assert weather.shipped() == ['blizzard', 'dusk', 'fog', 'frost', 'rain', 'snow', 'spray']
     assert len(files) == 2 and all(file.stat().st_size < 10**6 for file in files)
 
 
@@ -53,7 +54,7 @@ def test_a_seed_repeats_and_two_seeds_differ(scene, name):
     assert min(difference(a, b) for a, b in pairwise(drawn)) > 4
 
 
-@pytest.mark.parametrize('name', ['fog', 'rain', 'snow'])
+@pytest.mark.parametrize('name', ['blizzard', 'fog', 'frost', 'rain', 'snow', 'spray'])
 @given(sides, sides, st.floats(0.3, 1), st.integers(0, 999))
 def test_any_size_brightens_black_and_leaves_the_input_alone(name, height, width, strength, seed):
     black = np.zeros((height, width, 3), np.uint8)
@@ -88,6 +89,23 @@ def test_rain_falls_in_near_upright_streaks():
         rain = weather.apply(np.full((480, 640, 3), 60, np.uint8), 'rain', 1, seed).mean(2)
         sideways, down = (np.abs(np.diff(rain, axis=axis)).mean() for axis in (1, 0))
         assert sideways > 1.8 * down and sideways > 1.5
+
+
+@pytest.mark.parametrize(('name', 'least'), [('frost', 0.1), ('spray', 0.2)])
+def test_what_lies_on_the_lens_is_uneven_and_never_opaque(name, least):
+    black, white = (np.full((240, 320, 3), level, np.uint8) for level in (0, 250))
+    for seed in range(10):
+        dark, light = (weather.apply(each, name, 1, seed).mean(2) for each in (black, white))
+        through = (light - dark) / 250
+        assert least < through.min() < 0.8 * through.max()
+
+
+def test_a_blizzard_hides_more_than_falling_snow():
+    def hidden(kind):
+        draws = (np.random.default_rng(seed) for seed in range(8))
+        return np.mean([particles.draw(kind, (240, 320), 1, rng).mean() for rng in draws])
+
+    assert 2 * hidden('snow') < hidden('blizzard') < 0.5
 
 
 def test_dusk_darkens_steadily_and_keeps_a_fifth_of_any_edge(scene):

@@ -40,6 +40,15 @@ def photos_among(files: Iterable[Path]) -> list[Path]:
     return with_suffix(files, *SUFFIXES)
 
 
+def photos_at(path: Path) -> list[Path]:
+    """The photos below a folder, or the one file given. Refuses to find none."""
+    if not path.exists():
+        raise UserError(f'{path}: no such file or folder')
+    if not (found := [path] if path.is_file() else photos_among(list_files(path))):
+        raise UserError(f'{path}: no photos found')
+    return found
+
+
 def split_named(name: str) -> str | None:
     """The split that a whole name such as `valid` or `train2017` stands for."""
     return _SPLIT_WORDS.get(re.sub(r'[\d_-]*(set)?$', '', name.lower(), count=1))

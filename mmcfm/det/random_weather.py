@@ -7,32 +7,44 @@ from mmcv.transforms import BaseTransform
 from mmdet.registry import TRANSFORMS
 
 from mmcfm import weather
+from mmcfm.det.camera import troubled
 from mmcfm.det.randomness import sample_rng
 from mmcfm.errors import UserError, require_fraction
+
+# A name that stands twice is drawn twice as often.
+RECIPE = ('fog', 'fog', 'snow', 'blizzard', 'blizzard', 'frost', 'frost', 'rain', 'spray', 'dusk')
+RECIPE_STACK, RECIPE_CAMERA = 0.3, 0.6
 
 
 @TRANSFORMS.register_module()
 class RandomWeather(BaseTransform):
     """With probability `prob`, put one of `weathers` on the image. No pixel moves, so labels hold.
 
-    Reads and writes `img`: BGR in 0..255, as loaded. Adds `weather`, the name drawn or None.
-    `strength` is a number from 0 to 1, or a range to draw it from.
+    `strength` is a number from 0 to 1, or a range to draw it from. Of the weathered images, the
+    share `stack` gets a second weather at half strength, and the share `camera` a wrong exposure,
+    at times with blur or noise. Both are 0 when `weathers` is given, unless they are given too.
+
+    Reads and writes `img`: BGR in 0..255, as loaded. Adds `weather`, the first name drawn or None.
     """
 
     def __init__(
         self,
-        weathers: str | Sequence[str] = ('fog', 'snow'),
+        weathers: str | Sequence[str] | None = None,
         prob: float = 0.6,
         strength: float | Sequence[float] = weather.STRENGTH_RANGE,
-        stack: float = 0.0,
+        stack: float | None = None,
+        camera: float | None = None,
     ) -> None:
+        usual = (RECIPE_STACK, RECIPE_CAMERA) if weathers is None else (0, 0)
+        weathers = RECIPE if weathers is None else weathers
         self.weathers = (weathers,) if isinstance(weathers, str) else tuple(weathers)
         if not self.weathers:
             raise UserError(f'weathers must name at least one of {weather.shipped()}')
         for name in self.weathers:
             weather.load(name)  # a wrong name fails now, not in a worker
         self.prob = require_fraction('prob', prob)
-        self.stack = require_fraction('stack', stack)
+        self.stack = require_fraction('stack', usual[0] if stack is None else stack)
+        self.camera = require_fraction('camera', usual[1] if camera is None else camera)
         low, high = sorted(strength) if isinstance(strength, Sequence) else (strength, strength)
         self.strength = require_fraction('strength', low), require_fraction('strength', high)
 
@@ -44,17 +56,16 @@ class RandomWeather(BaseTransform):
         name = self.weathers[rng.integers(len(self.weathers))]
         image = results['img']
         pixels = image if image.dtype == np.uint8 else image.clip(0, 255).round().astype(np.uint8)
-        weathered = weather.apply(pixels, name, rng.uniform(*self.strength), rng, bgr=True)
+        pixels = weather.apply(pixels, name, rng.uniform(*self.strength), rng, bgr=True)
         others = [each for each in self.weathers if each != name]
         if others and rng.random() < self.stack:
             second = others[rng.integers(len(others))]
-            weathered = weather.apply(
-                weathered, second, rng.uniform(*self.strength) / 2, rng, bgr=True
-            )
-        results.update(img=weathered.astype(image.dtype, copy=False), weather=name)
+            pixels = weather.apply(pixels, second, rng.uniform(*self.strength) / 2, rng, bgr=True)
+        if rng.random() < self.camera:
+            pixels = troubled(pixels, rng)
+        results.update(img=pixels.astype(image.dtype, copy=False), weather=name)
         return results
 
     def __repr__(self) -> str:
-        return (
-            f'RandomWeather(weathers={self.weathers}, prob={self.prob}, strength={self.strength})'
-        )
+        names = 'weathers', 'prob', 'strength', 'stack', 'camera'
+        return f'RandomWeather({", ".join(f"{name}={getattr(self, name)}" for name in names)})'

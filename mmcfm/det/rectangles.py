@@ -53,3 +53,9 @@ def free_corner(
         return None
     # Of those, the one farthest out leaves most room for the next.
     return free[np.abs(free[:8] - room / 2).sum(1).argmax()]
+
+
+def shared_area(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Of each of `first` with each of `second`."""
+    low = np.maximum(first[:, None, :2], second[:, :2])
+    return (np.minimum(first[:, None, 2:], second[:, 2:]) - low).clip(0).prod(2)

@@ -11,7 +11,6 @@ from pathlib import Path
 
 from mmcfm.data import checking, images, layout, output, roles
 from mmcfm.data.records import Box, Dataset, Photo
-from mmcfm.errors import UserError
 from mmcfm.jobs import report, workers
 from mmcfm.jobs.detector import Detector
 from mmcfm.jobs.terminal import print_problems, print_table
@@ -64,10 +63,7 @@ def detect(
 
 
 def _photos_in(path: Path) -> Dataset:
-    files = [path] if path.is_file() else layout.photos_among(layout.list_files(path))
-    if not files:
-        raise UserError(f'{path}: no photos found')
-    root = path.parent if path.is_file() else path
+    files, root = layout.photos_at(path), path.parent if path.is_file() else path
     return Dataset([], [Photo(file, name=file.relative_to(root).as_posix()) for file in files])
 
 

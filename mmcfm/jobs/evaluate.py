@@ -33,7 +33,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """A score that cannot be had is None, and `notes` says why. `network='none'` asks for none."""
     require_count('border', border, 0, 10**4)
-    made, real = _photos(generated), _photos(reference)
+    made, real = layout.photos_at(generated), layout.photos_at(reference)
     notes: list[str] = []
 
     def note(text: str) -> None:
@@ -74,15 +74,6 @@ def evaluate(
         reference=len(real),
         notes=notes,
     )
-
-
-def _photos(path: Path) -> list[Path]:
-    if not path.exists():
-        raise UserError(f'{path}: no such file or folder')
-    found = [path] if path.is_file() else layout.photos_among(layout.list_files(path))
-    if not found:
-        raise UserError(f'{path}: holds no images')
-    return found
 
 
 def _pairs(

@@ -28,7 +28,7 @@ def apply(
 ) -> np.ndarray:
     """Return a weathered copy of an RGB `uint8` array of shape (height, width, 3).
 
-    `weather` is 'fog', 'snow', 'rain', 'dusk' or the path of a field model. `strength` runs from
+    `weather` is a name from `shipped()`, or the path of a field model. `strength` runs from
     0, which changes nothing, to 1. `seed`, anything that `numpy.random.default_rng` takes, fixes
     the scene at every strength. With `bgr`, both arrays are in OpenCV's channel order.
     """
@@ -51,10 +51,10 @@ def apply(
     noise = torch.from_numpy(rng.standard_normal((1, *NOISE_SHAPE), np.float32))
     fields = model.fields(small, noise, strength)
     enlarged = _Enlarged(fields, (height, width))
-    flakes, transmission, grey = None, 1.0, 0.0
+    layer, transmission, grey = None, 1.0, 0.0
     if overlay := model.formula.overlay:
         opacity, colour = _overlay(overlay, (height, width), strength, rng)
-        flakes = _Enlarged(opacity, (height, width))
+        layer = _Enlarged(opacity, (height, width))
     if overlay == 'snow':
         sparse = small[:, :, ::2, ::2].contiguous()
         covered = model.formula.paint(sparse, enlarge(fields, sparse.shape[2:]))
@@ -66,8 +66,8 @@ def apply(
         rows = slice(top, top + step)
         painted = model.formula.paint(_planes(image[rows]), enlarged[rows])
         levels = torch.add(veil, painted, alpha=255 * transmission, out=painted)
-        if flakes is not None:
-            levels.addcmul_(colour - levels, flakes[rows])
+        if layer is not None:
+            levels.addcmul_(colour - levels, layer[rows])
         for channel, plane in enumerate(levels[0].clamp_(0, 255).numpy()):
             target[rows, :, channel] = plane
     return result

@@ -96,7 +96,8 @@ class Run:
                 'train', config, '--data', self.data, *extra, '--work-dir', self.folder, '--resume'
             )
             checkpoint = (self.folder / 'last_checkpoint').read_text()
-            mmcfm('robustness', config, checkpoint, '--data', self.data, '--out', file, *flags)
+            detector = RETINANET if self.config == RETINANET else shipped('baseline')
+            mmcfm('robustness', detector, checkpoint, '--data', self.data, '--out', file, *flags)
         return json.loads(file.read_text())
 
 

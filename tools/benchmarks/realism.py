@@ -55,7 +55,7 @@ def hict(name: str, args: argparse.Namespace):
 
 
 def read_all(folder: Path) -> list[np.ndarray]:
-    return [images.read_rgb(path) for path in layout.photos_among(layout.list_files(folder))]
+    return [images.read_rgb(path) for path in layout.photos_at(folder)]
 
 
 def embed(net: features.Network, photos) -> torch.Tensor:

@@ -111,7 +111,5 @@ if __name__ == '__main__':
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     np.random.seed(0)
-    time_transforms(
-        layout.photos_among(layout.list_files(data)), [(640, 360), (1152, 864), (4000, 3000)]
-    )
+    time_transforms(layout.photos_at(data), [(640, 360), (1152, 864), (4000, 3000)])
     time_augment(data)
