@@ -6,8 +6,8 @@ train_pipeline = [
     dict(type='LoadImageFromFile'),
     dict(type='LoadAnnotations'),
     dict(type='Resize', scale=(1333, 800), keep_ratio=True),
-    dict(type='RandomWeather', weathers=('fog', 'snow'), prob=0.6),
-    dict(type='MMAMixUp', prob=0.3, alpha=0.5),
+    dict(type='ObjectCollage'),
+    dict(type='RandomWeather'),
     dict(type='RandomFlip', prob=0.5),
     dict(type='PackDetInputs'),
 ]

@@ -90,7 +90,7 @@ def _photo_of(results: dict) -> Piece:
 class _Canvas:
     def __init__(self, photo: Piece, zoom: Sequence[float], rng: np.random.Generator) -> None:
         self.photo, self.log_zoom, self.rng = photo, np.log(zoom), rng
-        self.taken = photo.groups()[0]
+        self.taken = photo.groups[0]
 
     def paste(self, pieces: Iterable[Piece]) -> Iterator[_Labels]:
         """Paste each piece that finds room, and yield its labels there."""
@@ -103,7 +103,7 @@ class _Canvas:
             if corner is None:
                 continue
             piece = piece.varied(zoom, rng.random() < 0.5)
-            shift = np.tile(corner - piece.core[:2], 2)
+            shift = (corner - piece.core[:2])[[0, 1, 0, 1]]
             # Seams at random distances tell nothing of where a box ends.
             reach = (np.abs(piece.frame - piece.core) * rng.uniform(0.3, 1, 4)).astype(int)
             x1, y1, x2, y2 = place = rectangles.grown(piece.core + shift, reach, self.taken, frame)

@@ -1,5 +1,6 @@
 """Cut labelled pieces out of a photo, and keep the latest of each class."""
 
+import functools
 import math
 from collections import Counter
 from collections.abc import Iterator
@@ -23,16 +24,17 @@ class Piece:
     labels: np.ndarray
     ignored: np.ndarray
 
-    @property
+    @functools.cached_property
     def frame(self) -> np.ndarray:
         return np.array([0, 0, *self.pixels.shape[1::-1]])
 
+    @functools.cached_property
     def groups(self) -> tuple[np.ndarray, np.ndarray]:
         """Rectangles around objects that touch, such as a string and its defects."""
         return rectangles.groups(self.boxes, math.ceil(_CLEARANCE * self.frame.max()), self.frame)
 
     def whole_objects(self) -> Iterator['Piece']:
-        cores, group = self.groups()
+        cores, group = self.groups
         reach = np.full(4, round(_CONTEXT * self.frame.max()))
         for index, core in enumerate(cores):
             window = rectangles.grown(core, reach, np.delete(cores, index, 0), self.frame)
@@ -72,7 +74,7 @@ class Piece:
 
     def slid(self, rng: np.random.Generator) -> 'Piece':
         """A copy, wrapped round so that its objects lie towards a corner. The seam crosses none."""
-        cores, shift = self.groups()[0], np.zeros(2, int)
+        cores, shift = self.groups[0], np.zeros(2, int)
         if len(cores):
             least, most = -cores[:, :2].min(0), self.frame[2:] - cores[:, 2:].max(0)
             shift = (least + (most - least) * rng.beta(0.3, 0.3, 2)).round().astype(int)

@@ -30,7 +30,7 @@ class RandomWeather(BaseTransform):
     def __init__(
         self,
         weathers: str | Sequence[str] | None = None,
-        prob: float = 0.6,
+        prob: float = 0.75,
         strength: float | Sequence[float] = weather.STRENGTH_RANGE,
         stack: float | None = None,
         camera: float | None = None,

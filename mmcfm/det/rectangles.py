@@ -1,23 +1,23 @@
 """Find room among rectangles, each a row of (x1, y1, x2, y2) in whole pixels."""
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 _CANDIDATES = 64
 
 
 def _overlap(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """(first, second, axis): whether the two share a stretch of that axis."""
-    return (first[:, None, :2] < second[:, 2:]) & (first[:, None, 2:] > second[:, :2])
+    """Whether each of `first` overlaps each of `second`."""
+    (x1, y1, x2, y2), (left, top, right, bottom) = first.T[..., None], second.T
+    return (x1 < right) & (x2 > left) & (y1 < bottom) & (y2 > top)
 
 
 def groups(boxes: np.ndarray, clearance: int, frame: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Disjoint rectangles that hold the boxes with `clearance`, and the index of each box's."""
     padded = np.hstack([np.floor(boxes[:, :2]) - clearance, np.ceil(boxes[:, 2:]) + clearance])
     cores, group = padded.clip(0, np.tile(frame[2:], 2)).astype(int), np.arange(len(boxes))
-    while np.triu(touching := _overlap(cores, cores).all(2), 1).any():
-        count, joined = connected_components(touching, directed=False)
-        parts = (cores[joined == index] for index in range(count))
+    while (touching := _overlap(cores, cores) | np.eye(len(cores), dtype=bool)).sum() > len(cores):
+        firsts, joined = np.unique(touching.argmax(1), return_inverse=True)
+        parts = (cores[joined == index] for index in range(len(firsts)))
         cores = np.array([[*part[:, :2].min(0), *part[:, 2:].max(0)] for part in parts])
         group = joined[group]
     return cores, group
@@ -47,8 +47,8 @@ def free_corner(
     room = frame[2:] - size_wh
     if room.min() < 0:
         return None
-    corners = rng.integers(0, room + 1, (_CANDIDATES, 2))
-    free = corners[~_overlap(np.hstack([corners, corners + size_wh]), taken).all(2).any(1)]
+    corners = (rng.random((_CANDIDATES, 2)) * (room + 1)).astype(int)
+    free = corners[~_overlap(np.concatenate([corners, corners + size_wh], 1), taken).any(1)]
     if not len(free):
         return None
     # Of those, the one farthest out leaves most room for the next.
