@@ -12,8 +12,7 @@ from mmcfm import weather
 from mmcfm.errors import UserError
 from mmcfm.nn.field_generator import FieldGenerator, enlarge
 from mmcfm.nn.formulas import FORMULAS, luma
-from mmcfm.weather import particles
-from mmcfm.weather.render import _Enlarged
+from mmcfm.weather import kernel, particles
 
 both = pytest.mark.parametrize('name', ['fog', 'snow'])
 every = pytest.mark.parametrize('name', weather.shipped())
@@ -103,7 +102,7 @@ def test_what_lies_on_the_lens_is_uneven_and_never_opaque(name, least):
 def test_a_blizzard_hides_more_than_falling_snow():
     def hidden(kind):
         draws = (np.random.default_rng(seed) for seed in range(8))
-        return np.mean([particles.draw(kind, (240, 320), 1, rng).mean() for rng in draws])
+        return 1 - np.mean([particles.draw(kind, (240, 320), 1, rng).mean() for rng in draws])
 
     assert 2 * hidden('snow') < hidden('blizzard') < 0.5
 
@@ -140,12 +139,35 @@ def test_snow_lies_on_the_ground_and_falls(scene):
     assert 0.005 < (night > np.median(night) + 40).mean() < 0.3
 
 
-@given(sides, sides, st.integers(1, 40), st.integers(1, 50))
-def test_strips_equal_the_enlargement_used_in_training(height, width, rows, step):
-    maps = torch.rand(1, 2, rows, 7, generator=torch.Generator().manual_seed(0))
-    strips = _Enlarged(maps, (height, width))
-    whole = torch.cat([strips[top : top + step] for top in range(0, height, step)], dim=2)
-    torch.testing.assert_close(whole, enlarge(maps, (height, width)), atol=1e-4, rtol=0)
+@pytest.mark.parametrize('name', ['fog', 'snow', 'dusk', 'own'])
+@given(sides, st.integers(1, 900), st.integers(1, 40), st.booleans(), st.integers(0, 999))
+def test_the_compiled_pass_is_within_a_level_of_training(name, height, width, rows, bgr, seed):
+    formula, rng = FORMULAS[name], np.random.default_rng(seed)
+    image = rng.integers(0, 256, (height, width, 3), np.uint8)
+
+    def normal(*shape):
+        return torch.from_numpy(rng.standard_normal((1, *shape), np.float32))
+
+    raw, around = normal(formula.raw_channels, rows, 7), normal(3, rows, 7).sigmoid()
+    fields = formula.fields(raw, around, normal(3, 8, 8), 0.8)
+    overlay = kernel.Overlay(normal(1, 9, rows).sigmoid(), (0.2, 0.6, 1), 0.9, 0.7)
+    order = np.s_[..., :: -1 if bgr else 1]
+    made = kernel.paint(formula.pixel, image[order], fields, overlay, bgr)[order]
+
+    rgb = torch.from_numpy(image).permute(2, 0, 1)[None] / 255
+    veiled = 0.9 * formula.paint(rgb, enlarge(fields, (height, width))) + 0.1 * 0.7
+    colour = torch.tensor(overlay.colour).view(3, 1, 1)
+    wanted = 255 * colour.lerp(veiled, enlarge(overlay.clear, (height, width))).clamp(0, 1)
+    assert np.abs(made - wanted[0].permute(1, 2, 0).numpy()).max() < 0.6
+
+
+def test_a_flake_is_an_ellipse_along_its_streak_that_wraps_at_the_border():
+    canvas, turn = np.zeros((40, 60), np.float32), 0.5
+    sin, cos = np.sin(turn), np.cos(turn)
+    particles._stamp(canvas, np.float32([[1.2], [30.7], [12], [3], [sin], [cos], [2]]))
+    y, x = np.mgrid[-20:20, :60] + 0.5 - np.array([1.2, 30.7])[:, None, None]
+    room = 1 - ((y * cos + x * sin) / 12) ** 2 - ((x * cos - y * sin) / 3) ** 2
+    np.testing.assert_allclose(np.roll(canvas, 20, 0), 2 * room.clip(0) ** 3, atol=1e-5)
 
 
 def test_a_saved_model_loads_without_touching_the_callers_randomness(tmp_path):

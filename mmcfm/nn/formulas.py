@@ -7,17 +7,19 @@ Shapes: N images; RGB in 0..1 as (N, 3, H, W); raw output and fields as (N, chan
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from mmcfm.nn import pixels
+
 NOISE_SHAPE = (3, 8, 8)
 
 
 def luma(rgb: Tensor) -> Tensor:
-    red, green, blue = rgb.split(1, dim=1)
-    return (0.299 * red).add_(green, alpha=0.587).add_(blue, alpha=0.114)
+    return pixels.luma(*rgb.chunk(3, dim=1))
 
 
 def _unpack(noise: Tensor, size_hw: torch.Size) -> tuple[Tensor, Tensor, tuple[Tensor, ...]]:
@@ -36,6 +38,7 @@ def _colour(like: Tensor, *rgb: float) -> Tensor:
 
 class Formula(ABC):
     raw_channels: int
+    pixel: Callable[..., pixels.RGB]
     overlay: str | None = None  # what is drawn over it: falling particles, or a film on the lens
     # The correlation of fine detail that a box must keep. Particles and cover add their own.
     min_edges = 0.85
@@ -47,15 +50,15 @@ class Formula(ABC):
         Noise acts here, after the network, which would learn to ignore it as an input.
         """
 
-    @abstractmethod
     def paint(self, rgb: Tensor, fields: Tensor) -> Tensor:
         """Apply fields that have been enlarged to the size of `rgb`."""
+        return torch.stack(self.pixel(*rgb.unbind(1), fields.unbind(1)), dim=1)
 
 
 class Fog(Formula):
     """Scattering: (the photo, partly desaturated) * t + airlight * (1 - t)."""
 
-    raw_channels = 4
+    raw_channels, pixel = 4, staticmethod(pixels.veiled)
     MIN_TRANSMISSION = 0.2  # the share of its contrast that every object keeps
 
     def fields(self, raw: Tensor, local_rgb: Tensor, noise: Tensor, strength: float) -> Tensor:
@@ -71,10 +74,6 @@ class Fog(Formula):
         gains = [(1 - fog) * (1 - grey), (1 - fog) * grey]
         return torch.cat([*gains, airlight.clamp(0, 1) * fog], dim=1)
 
-    def paint(self, rgb: Tensor, fields: Tensor) -> Tensor:
-        colour_gain, grey_gain, veil = fields.split([1, 1, 3], dim=1)
-        return torch.addcmul(veil, rgb, colour_gain).add_(luma(rgb) * grey_gain)
-
 
 class SnowCover(Formula):
     """Lying snow: each pixel's colour, against its surroundings, decides whether it is covered.
@@ -82,9 +81,8 @@ class SnowCover(Formula):
     Covered pixels turn to a white that keeps part of the photo's relief.
     """
 
-    raw_channels = 5
+    raw_channels, pixel = 5, staticmethod(pixels.covered)
     overlay, min_edges = 'snow', 0.5
-    RELIEF = 0.5  # the share of the photo's local contrast that shows in the snow
 
     def fields(self, raw: Tensor, local_rgb: Tensor, noise: Tensor, strength: float) -> Tensor:
         broad, patchy, (amount, light, *_) = _unpack(noise, raw.shape[2:])
@@ -95,20 +93,9 @@ class SnowCover(Formula):
         bias = 1.7 + 1.5 * drift + 0.5 * amount + 0.6 * broad + 0.6 * patchy - 2 * (1 - strength)
         vegetation = (_colour(raw, -8, 16, -8) * local_rgb).sum(1, keepdim=True).tanh()
         bias = bias + 1.5 * vegetation - (weights * local_rgb).sum(1, keepdim=True)
-        white = 0.86 + 0.03 * brightness + 0.02 * light - self.RELIEF * luma(local_rgb)
+        white = 0.86 + 0.03 * brightness + 0.02 * light - luma(local_rgb) * pixels.RELIEF
         onset = torch.full_like(bias, min(1.0, 2 * strength))
         return torch.cat([weights, bias, white, onset], dim=1)
-
-    def paint(self, rgb: Tensor, fields: Tensor) -> Tensor:
-        weights, bias, white, onset = fields.split([3, 1, 1, 1], dim=1)
-        for channel in range(3):
-            bias = torch.addcmul(bias, weights[:, channel, None], rgb[:, channel, None])
-        cover = bias.sigmoid() * onset
-        grey, bare = luma(rgb), 1 - cover
-        faded = (onset * bare).mul_(0.35)  # what stays bare loses some colour
-        snow = torch.add(white, grey, alpha=self.RELIEF) * cover
-        painted = torch.addcmul(grey * faded, rgb, bare - faded)
-        return painted.addcmul_(snow, _colour(rgb, 0.97, 0.99, 1.03))
 
 
 class Rain(Fog):
@@ -143,6 +130,7 @@ class Haze(Fog):
 class Light(Formula):
     """Other light and air: a gain for each channel, a steeper tone curve, lost colour, a veil."""
 
+    pixel = staticmethod(pixels.lit)
     MIN_GAIN = 0.2  # the share of its contrast that every object keeps
 
     def _pack(self, gain: Tensor, curve: Tensor, grey: Tensor, veil: Tensor) -> Tensor:
@@ -151,13 +139,6 @@ class Light(Formula):
         shadows = shadows * (self.MIN_GAIN / luma(shadows)).clamp(min=1)
         parts = shadows * (1 - grey), shadows * grey, 1.5 * curve * luma(gain), veil
         return torch.cat([part.expand(-1, -1, *gain.shape[2:]) for part in parts], dim=1)
-
-    def paint(self, rgb: Tensor, fields: Tensor) -> Tensor:
-        colour_gain, grey_gain, curve, veil = fields.split([3, 3, 1, 3], dim=1)
-        grey = luma(rgb)
-        return torch.addcmul(veil, rgb, torch.addcmul(colour_gain, curve, grey)).addcmul_(
-            grey, grey_gain
-        )
 
 
 class Dusk(Light):
@@ -183,7 +164,7 @@ class Dusk(Light):
 class Own(Light):
     """Whatever the photos show: a cover such as ice, and then light and air of any colour."""
 
-    raw_channels = 17
+    raw_channels, pixel = 17, staticmethod(pixels.covered_and_lit)
     min_edges = 0.5
     _COVER = SnowCover()
 
@@ -206,27 +187,17 @@ class Own(Light):
         shape = 0.5 * strength * (2 * curve - 1.5).sigmoid(), strength * (2 * grey - 1.5).sigmoid()
         return torch.cat([cover, self._pack(clear * lit, *shape, veil)], dim=1)
 
-    def paint(self, rgb: Tensor, fields: Tensor) -> Tensor:
-        return super().paint(self._COVER.paint(rgb, fields[:, :6]), fields[:, 6:])
-
 
 class ColourMatrix(Formula):
     """A free affine map of colour at each place: the CycleGAN's way back to clear weather."""
 
-    raw_channels = 12
+    raw_channels, pixel = 12, staticmethod(pixels.mapped)
 
     def fields(self, raw: Tensor, local_rgb: Tensor, noise: Tensor, strength: float) -> Tensor:
         matrix, shift = (strength * raw).split([9, 3], dim=1)
         # The matrix acts on a pixel's difference from its surroundings.
-        return torch.cat([matrix, 0.3 * shift - self._multiply(matrix, local_rgb)], dim=1)
-
-    def paint(self, rgb: Tensor, fields: Tensor) -> Tensor:
-        matrix, shift = fields.split([9, 3], dim=1)
-        return rgb + self._multiply(matrix, rgb) + shift
-
-    @staticmethod
-    def _multiply(matrix: Tensor, rgb: Tensor) -> Tensor:
-        return (matrix.unflatten(1, (3, 3)) * rgb[:, None]).sum(2)
+        around = (matrix.unflatten(1, (3, 3)) * local_rgb[:, None]).sum(2)
+        return torch.cat([matrix, 0.3 * shift - around], dim=1)
 
 
 FORMULAS: dict[str, Formula] = dict(

@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mmcfm.weather.jit import compiled
+
 _MAX_SIDE = 1280  # flakes are drawn no larger than this, and enlarged with the fields
 _MIN_TRANSMISSION = 0.3
 _REACH = 2.2  # where a flake fades out, in radii
@@ -31,7 +33,10 @@ _FALLS = dict(
 
 
 def draw(kind: str, size_hw: tuple[int, int], strength: float, rng: np.random.Generator) -> Tensor:
-    """Opacity in 0..1, as (1, 1, h, w). A higher strength adds flakes and moves none."""
+    """The share of each pixel left clear, as (1, 1, h, w).
+
+    A higher strength adds flakes and moves none.
+    """
     shrink = min(1.0, _MAX_SIDE / max(size_hw))
     height, width = (max(1, round(side * shrink)) for side in size_hw)
     fall = _FALLS[kind]
@@ -41,7 +46,7 @@ def draw(kind: str, size_hw: tuple[int, int], strength: float, rng: np.random.Ge
     streak = fall.streak[0] + (fall.streak[1] - fall.streak[0]) * rng.random() ** 2
     unit = zoom * math.sqrt(height * width) / 1000
 
-    depth = torch.zeros(height, width)
+    log_clear = torch.zeros(height, width)  # to base 2, whose powers are the fastest
     for count, radius, opacity in fall.layers:
         draws = rng.random((round(count * density / (zoom * math.sqrt(streak))), 5), np.float32)
         y, x, size, turn, shade = draws[: round(len(draws) * strength)].T
@@ -50,52 +55,36 @@ def draw(kind: str, size_hw: tuple[int, int], strength: float, rng: np.random.Ge
         # A flake finer than a pixel becomes as wide as one, and fainter to match.
         wide, long = np.sqrt(across**2 + 0.2), np.sqrt(along**2 + 0.2)
         peak = opacity * (1.2 + 1.6 * shade) * across * along / (wide * long)
-        if len(y):
-            _stamp(
-                depth,
-                y * height,
-                x * width,
-                _REACH * long,
-                _REACH * wide,
-                wind + fall.scatter * (turn - 0.5),
-                peak,
-            )
-    return depth.neg_().exp_().neg_().add_(1)[None, None]
+        angle = wind + fall.scatter * (turn - 0.5)
+        shapes = _REACH * long, _REACH * wide, np.sin(angle), np.cos(angle)
+        _stamp(log_clear.numpy(), np.stack([y * height, x * width, *shapes, peak / -math.log(2)]))
+    return log_clear.exp2_()[None, None]
 
 
-def _stamp(
-    depth: Tensor, y: np.ndarray, x: np.ndarray,
-    long: np.ndarray, wide: np.ndarray, angle: np.ndarray, peak: np.ndarray,
-) -> None:  # fmt: skip
-    """Add `peak * (1 - r^2)^3` over an ellipse for each flake, wrapping at the borders.
+@compiled
+def _stamp(canvas: np.ndarray, ellipses: np.ndarray) -> None:
+    """Add `peak * (1 - r^2)^3` over each ellipse, wrapping at the borders.
 
-    Each row of an ellipse is a chord about a centre that slides with the streak, so the window is
-    sheared to follow it. Arrays are (column, row, flake): the long axis is the contiguous one.
+    Each row of an ellipse is a chord about a centre that slides with the streak.
     """
-    width = depth.shape[1]
-    sin, cos = np.sin(angle), np.cos(angle)
-    half_height = np.hypot(long * cos, wide * sin)
-    half_chord = long * wide / half_height
-    slope = sin * cos * (long**2 - wide**2) / half_height**2
-
-    rows = (
-        np.ceil(y - 0.5 - half_height) + np.arange(2 * half_height.max(), dtype=np.float32)[:, None]
-    )
-    dy = rows + 0.5 - y
-    centres = x + slope * dy - 0.5
-    starts = np.ceil(centres - half_chord)
-    steps = np.arange(math.ceil(2 * half_chord.max()))[:, None, None]
-    dx = torch.from_numpy((starts - centres) / half_chord + steps.astype(np.float32) / half_chord)
-    values = torch.addcmul(torch.from_numpy(1 - (dy / half_height) ** 2), dx, dx, value=-1)
-    values.clamp_(min=0).pow_(3).mul_(torch.from_numpy(peak))
-    pixels = (rows.astype(int) * width + starts.astype(int)) % depth.numel() + steps
-    depth.view(-1).index_add_(
-        0, torch.from_numpy(pixels).clamp_(max=depth.numel() - 1).view(-1), values.view(-1)
-    )
+    width, pixels = canvas.shape[1], canvas.ravel()
+    for index in range(ellipses.shape[1]):
+        y, x, long, wide, sin, cos, peak = ellipses[:, index]
+        half_height = math.sqrt((long * cos) ** 2 + (wide * sin) ** 2)
+        half_chord = long * wide / half_height
+        slope = sin * cos * (long * long - wide * wide) / half_height**2
+        for row in range(math.ceil(y - 0.5 - half_height), math.ceil(y - 0.5 + half_height)):
+            dy = row + 0.5 - y
+            centre, room = x + slope * dy - 0.5, 1 - (dy / half_height) ** 2
+            start = math.ceil(centre - half_chord)
+            for column in range(start, start + math.ceil(2 * half_chord)):
+                place = row * width + column
+                place = place if 0 <= place < len(pixels) else place % len(pixels)
+                pixels[place] += peak * max(room - ((column - centre) / half_chord) ** 2, 0) ** 3
 
 
 def haze(
-    before: Tensor, covered: Tensor, opacity: Tensor, strength: float, rng: np.random.Generator
+    before: Tensor, covered: Tensor, clear: Tensor, strength: float, rng: np.random.Generator
 ) -> tuple[float, float]:
     """The veil's transmission and grey level, from a thumbnail's luma with and without cover.
 
@@ -103,13 +92,13 @@ def haze(
     more as strength rises.
     """
     grey = rng.uniform(0.6, 0.8)
-    (spread, mean), (flake_spread, flake_mean), (original, _) = (
+    (spread, mean), (flake_spread, clear_mean), (original, _) = (
         (float(values.std()), float(values.mean()))
-        for values in (covered.numpy(), opacity.numpy()[..., ::3, ::3], before.numpy())
+        for values in (covered.numpy(), clear.numpy()[..., ::3, ::3].copy(), before.numpy())
     )
     veils = np.linspace(1 - 0.2 * strength, 1 - (1 - _MIN_TRANSMISSION) * strength**0.5, 200)
     background = veils * mean + (1 - veils) * grey
-    variance = (veils * spread) ** 2 * ((1 - flake_mean) ** 2 + flake_spread**2)
+    variance = (veils * spread) ** 2 * (clear_mean**2 + flake_spread**2)
     variance += (flake_spread * (1 - background)) ** 2
     wanted = ((1 - 0.3 * strength) * original) ** 2
     return float(veils[np.maximum(variance, wanted).argmin()]), grey
