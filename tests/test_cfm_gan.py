@@ -122,7 +122,8 @@ def test_each_trainable_parameter_is_in_one_optimiser_and_learns(batch, name, op
 
 
 def test_the_losses_equal_their_definitions(batch):
-    model, optimisers = build(**{'model.generator.rollouts': 1, 'model.init_std': 0.2})
+    options = {'model.generator.rollouts': 1, 'model.init_std': 0.2, 'model.bf16': False}
+    model, optimisers = build(**options)
     reference = copy.deepcopy(model)
     condition, target = batch['inputs'].values()
     torch.manual_seed(1)
@@ -263,14 +264,14 @@ def test_the_stock_tools_train_resume_and_test(prepared, tmp_path, name, options
 
 
 def test_amp_trains_in_half_precision(prepared, tmp_path):
-    seen = set()
+    seen, options = set(), NARROW | {'model.bf16': False}
 
     def note(module, _, output):
         if isinstance(module, torch.nn.Conv2d) and module.training:
             seen.add(output.dtype)
 
     with torch.nn.modules.module.register_module_forward_hook(note):
-        main(['train', 'cfm-gan_512', '--amp', *flags(prepared, tmp_path, NARROW)])
+        main(['train', 'cfm-gan_512', '--amp', *flags(prepared, tmp_path, options)])
     weights = checkpoints.load(str(tmp_path / 'epoch_1.pth'))['state_dict'].values()
     assert seen in ({torch.bfloat16}, {torch.float16})
     assert all(weight.isfinite().all() for weight in weights)

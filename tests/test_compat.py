@@ -149,3 +149,15 @@ def test_a_fragile_editor_stays_usable_or_says_why_not(tmp_path, code, works):
     else:
         with pytest.raises(ImportError, match='gone'):
             module.Editor()
+
+
+def test_a_deeper_nets_weights_do_not_fit_but_a_further_head_is_no_fault():
+    from mmcfm.compat.checkpoint_fit import require_fit
+
+    def net(depth, **more):
+        layers = torch.nn.Sequential(*(torch.nn.Linear(2, 2) for _ in range(depth)))
+        return torch.nn.ModuleDict(dict(backbone=layers, **more))
+
+    require_fit(net(2), net(2, masks=torch.nn.Linear(2, 2)).state_dict(), (), 'a.pth')
+    with pytest.raises(UserError, match=r'which has no backbone\.2\.weight'):
+        require_fit(net(2), net(3).state_dict(), (), 'a.pth')

@@ -73,7 +73,7 @@ def test_the_papers_nets_have_the_papers_sizes_and_the_stock_keys():
 
 
 def test_a_step_equals_the_six_pass_definition():
-    model, data = build(pool_size=0), batch()
+    model, data = build(pool_size=0, bf16=False), batch()
     reference = copy.deepcopy(model)
     x, y = (torch.stack(images) / 127.5 - 1 for images in data['inputs'].values())
     (back, forth), (judge_x, judge_y) = (

@@ -166,7 +166,7 @@ def by_definition(state, image, scale):
 def test_the_authors_layout_loads_and_computes_their_network(scale, tmp_path):
     state, file = authors_checkpoint(scale), tmp_path / 'model_600.pt'
     torch.save(state | ({'E.queue': torch.zeros(256, 8192)} if scale == 3 else {}), file)
-    model = restorers.build(configs.load(f'dasr_x{scale}').model, str(file))
+    model = restorers.build(dict(configs.load(f'dasr_x{scale}').model, bf16=False), str(file))
     image = torch.rand(3, 9, 13) * 255
     expected = by_definition(state, image[None], scale)[0].clamp(0, 255)
     assert expected.std() > 5

@@ -19,6 +19,7 @@ NARROW = {
     'model.generator.base_channels': 4,
     'model.generator.num_blocks': 11,  # so that keys sort differently as text and as numbers
     'model.discriminator.base_channels': 4,
+    'model.bf16': False,  # outputs are compared with their definitions
 }
 
 

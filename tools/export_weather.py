@@ -14,10 +14,10 @@ def export(config: str, checkpoint: str, out: Path) -> None:
     if model.get('generator', {}).get('type') != 'FieldGenerator':
         raise UserError(f'{config}: its generator is not a FieldGenerator')
     from mmcfm.compat import checkpoints
+    from mmcfm.magic.layouts import under
 
-    prefix = f'generators.{model.domains[1]}.'
     state = checkpoints.load(checkpoint).get('state_dict', {})
-    state = {key.removeprefix(prefix): state[key] for key in state if key.startswith(prefix)}
+    state = under(state, f'generators.{model.domains[1]}.')
     if 'head.weight' not in state:
         raise UserError(f'{checkpoint}: holds no field generator for {model.domains[1]}')
     weather.save(state, out, formula=model.generator.formula)

@@ -5,13 +5,11 @@ _base_ = 'gan.py'
 model = dict(type='WeatherCycleGAN', data_preprocessor=dict(type='DataPreprocessor'))
 
 # `--amp` converts only the entries that name their type.
+adam = dict(type='OptimWrapper', optimizer=dict(type='FusedAdam', lr=2e-4, betas=(0.5, 0.999)))
 optim_wrapper = dict(
-    constructor='MultiOptimWrapperConstructor',
-    generators=dict(type='OptimWrapper', optimizer=dict(type='Adam', lr=2e-4, betas=(0.5, 0.999))),
-    discriminators=dict(
-        type='OptimWrapper', optimizer=dict(type='Adam', lr=2e-4, betas=(0.5, 0.999))
-    ),
+    constructor='MultiOptimWrapperConstructor', generators=adam, discriminators=adam
 )
+del adam
 
 train_dataloader = dict(
     sampler=dict(type='DefaultSampler', shuffle=True),

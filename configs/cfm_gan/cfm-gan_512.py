@@ -21,7 +21,7 @@ model = dict(
 model_wrapper_cfg = dict(find_unused_parameters=True)
 
 # `--amp` converts only the entries that name their type.
-adam = dict(type='OptimWrapper', optimizer=dict(type='Adam', lr=2e-4, betas=(0.5, 0.999)))
+adam = dict(type='OptimWrapper', optimizer=dict(type='FusedAdam', lr=2e-4, betas=(0.5, 0.999)))
 optim_wrapper = dict(constructor='MultiOptimWrapperConstructor', generator=adam, discriminator=adam)
 train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=200, val_interval=10)
 # With end=200 the last epoch would have a rate of zero.

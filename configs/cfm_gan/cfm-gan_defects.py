@@ -22,6 +22,7 @@ model = dict(
     # Most of a window is known, so a pixel's error needs more weight than in the paper.
     losses=dict(pixel=dict(loss_weight=100.0), contrast=dict(loss_weight=0.1)),
     init_std=None,
+    bf16=False,
 )
 optim_wrapper = dict(
     generator=dict(optimizer=dict(lr=1e-3)), discriminator=dict(optimizer=dict(lr=4e-4))

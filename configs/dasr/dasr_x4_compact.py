@@ -13,6 +13,7 @@ model = dict(
     ),
     contrast_weight=0.1,
     init_cfg=None,
+    bf16=False,
 )
 optim_wrapper = dict(optimizer=dict(lr=3e-3, betas=(0.9, 0.99)), clip_grad=dict(max_norm=5))
 train_cfg = dict(max_epochs=14, val_interval=7)  # of 300 steps

@@ -9,6 +9,7 @@ model = dict(
     discriminator=dict(type='SpectralPatchDiscriminator'),
     cycle_weight=2.0,
     identity_weight=0.0,  # the formula always adds weather, so it cannot leave a foggy photo alone
+    bf16=False,
 )
 train_dataloader = dict(
     batch_size=8,

@@ -14,9 +14,7 @@ from mmcfm.compat.environment import require
 
 def mend_openmmlab() -> None:
     """Make MMEngine, MMCV and MMDetection importable and their checkpoints loadable."""
-    os.environ.setdefault(
-        'NO_ALBUMENTATIONS_UPDATE', '1'
-    )  # the hosts import it, and it goes online
+    os.environ.setdefault('NO_ALBUMENTATIONS_UPDATE', '1')  # or importing a host goes online
     require('mmengine', 'mmcv')
     from mmcfm.compat import checkpoints
 

@@ -1,5 +1,6 @@
 """MMEngine only warns about a checkpoint that does not fit, then reports a meaningless score."""
 
+import re
 from collections.abc import Sequence
 
 from mmengine.hooks import Hook
@@ -16,7 +17,7 @@ def trained_classes(checkpoint: dict) -> tuple[str, ...]:
 
 
 def require_fit(model: nn.Module, checkpoint: dict, classes: Sequence[str], file: str) -> None:
-    """Refuse weights that are missing, misshapen, or were trained for other classes."""
+    """Refuse weights that are missing, misshapen, of a deeper net, or for other classes."""
     trained = trained_classes(checkpoint)
     if trained and trained != tuple(classes):
         raise UserError(f'{file}: trained for the classes {list(trained)}, not for {list(classes)}')
@@ -30,6 +31,14 @@ def require_fit(model: nn.Module, checkpoint: dict, classes: Sequence[str], file
                 'is missing' if shape is None else f'is {list(shape)}, not {list(parameter.shape)}'
             )
             raise UserError(f'{file}: does not fit this config: {bare(key)} {found}')
+    own = {bare(key) for key in model.state_dict()}
+    kinds = {_unnumbered(key) for key, _ in model.named_parameters()}
+    if spare := next((key for key in shapes if key not in own and _unnumbered(key) in kinds), None):
+        raise UserError(f'{file}: does not fit this config, which has no {spare}')
+
+
+def _unnumbered(key: str) -> str:
+    return re.sub(r'\.\d+\.', '.#.', bare(key))
 
 
 def bare(key: str) -> str:

@@ -183,7 +183,7 @@ def _find_moved(photos: list[Photo], root: Path) -> list[Problem]:
         if path and claims[path] == 1:
             if composed(str(path)) != composed(str(photo.path)):
                 problems.append(
-                    Problem(str(path), f'its record says {photo.path}', 'found by its name')
+                    Problem(str(path), 'its record gives another path', 'found by its name')
                 )
             photo.path = path
     return problems

@@ -57,8 +57,8 @@ class _RecentSamples:
         return others[rng.integers(len(others))] if others else None
 
     def add(self, sample: dict) -> None:
-        # A sample is shrunk to a quarter of the budget, so even huge photos find a partner.
-        shrink = min(1.0, (self.max_bytes / 4 / _bytes_of(sample)) ** 0.5)
+        # A sample is shrunk to half of the budget, so even huge photos find a partner.
+        shrink = min(1.0, (self.max_bytes / 2 / _bytes_of(sample)) ** 0.5)
         height, width = (max(1, int(side * shrink)) for side in sample['img'].shape[:2])
         identity = identity_of(sample)
         if identity in self.samples:

@@ -22,10 +22,8 @@ class Detector:
         threshold: float = 0.3,
         tile: int | None = None,
     ) -> None:
-        self.threshold, cfg = (
-            require_fraction('threshold', threshold),
-            configs.load_detector(config),
-        )
+        self.threshold = require_fraction('threshold', threshold)
+        cfg = configs.load_detector(config)
         from mmengine.dataset import Compose
         from mmengine.registry import DefaultScope
 

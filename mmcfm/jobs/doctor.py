@@ -10,8 +10,9 @@ from mmcfm.compat import environment
 from mmcfm.jobs import configs
 
 _PACKAGES = (
-    'mmcfm', 'torch', 'torchvision', 'numpy', 'mmengine', 'mmengine-lite', *environment.MMCV_BUILDS,
-    'mmdet', 'mmagic', 'opencv-python', 'opencv-python-headless', 'opencv-contrib-python',
+    'mmcfm', 'torch', 'torchvision', 'numpy', 'numba', 'mmengine', 'mmengine-lite',
+    *environment.MMCV_BUILDS, 'mmdet', 'mmagic',
+    'opencv-python', 'opencv-python-headless', 'opencv-contrib-python',
 )  # fmt: skip
 
 

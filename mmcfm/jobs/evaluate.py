@@ -1,7 +1,6 @@
 """Score generated images against real ones: in pairs by their pixels, and as sets."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -88,25 +87,16 @@ def _pairs(
         for record in document.get('images', []) if isinstance(document, dict) else []:
             if isinstance(record.get('source'), str):
                 sources[generated / 'images' / record['file_name']] = Path(record['source'])
-    by_stem = defaultdict(list)
-    for path in real:
-        by_stem[path.stem].append(path)
-
-    def likeness(name: Path, path: Path) -> tuple[int, bool]:
-        folders = zip(
-            name.parent.parts[::-1], path.relative_to(reference).parent.parts[::-1], strict=False
-        )
-        shared = [*(ours == theirs for ours, theirs in folders), False].index(False)
-        return shared, name.suffix == path.suffix
-
-    pairs = []
+    endings, pairs = layout.Endings(real), []
     for path in made:
-        name = sources.get(path) or Path(
-            path.name if path == generated else path.relative_to(generated)
+        name = sources.get(path) or path.relative_to(
+            path.parent if path == generated else generated
         )
-        ranked = sorted(((likeness(name, each), each) for each in by_stem[name.stem]), reverse=True)
-        if ranked and (len(ranked) == 1 or ranked[0][0] > ranked[1][0]):
-            pairs.append((path, ranked[0][1]))
+        found = endings.matching(name.with_suffix('').as_posix())
+        if len(found) > 1:
+            found = [each for each in found if each.suffix == name.suffix]
+        if len(found) == 1:
+            pairs.append((path, found[0]))
     return pairs
 
 

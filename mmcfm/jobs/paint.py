@@ -79,7 +79,7 @@ def painter_of(
         raise UserError(f'`painting` takes `defects` and `healthy`, got {sorted(unknown)}')
     counts = {key: require_count(f'painting.{key}', options[key], 0, 50) for key in options}
     return Painter(
-        model.generator.generate,
+        model.generate,
         [Donor(**fields) for fields in model.meta['donors']],
         {name: known.index(name) + 1 for name in names},
         side=model.side,

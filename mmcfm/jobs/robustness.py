@@ -79,9 +79,8 @@ def _require_free(out: Path) -> None:
         raise UserError(f'{out}: the scores are JSON, so --out must end in .json')
     if out.exists() and out.stat().st_size and 'weather_mean' not in read_json(out):
         raise UserError(f'{out}: holds something other than scores; choose another --out')
-    if (
-        page := out.with_suffix('.html')
-    ).exists() and b'<title>Robustness' not in page.read_bytes():
+    page = out.with_suffix('.html')
+    if page.exists() and b'<title>Robustness' not in page.read_bytes():
         raise UserError(f'{page}: holds something other than scores; choose another --out')
 
 

@@ -9,8 +9,8 @@ import os
 import pickle
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 from typing import Any, TypeVar
@@ -27,6 +27,7 @@ from mmcfm.machine import core_count
 T = TypeVar('T')
 JOURNAL = '.mmcfm-done'  # in the output folder, until the run is finished
 _MAX_PIXELS_AT_ONCE = 4 * 10**8  # so that survey photos on many cores do not fill the memory
+_GPU_THREADS = 4
 _Task = tuple[Photo, str, Path]  # a photo, its stem, and its entry in the journal
 _work: Callable[[Photo, str], Any]  # in a worker, so that a model is sent to it only once
 
@@ -56,17 +57,19 @@ def run(
 ) -> list[T]:
     """What `work` gives for each photo and its stem, on the first rank. Others end here.
 
-    A large `net` is moved to a GPU, if there is one, and then this process does the work.
+    A large `net` is moved to a GPU, if there is one, and then threads do the work, so that
+    decoding and encoding overlap with it.
     """
     tasks = [
         (photo, stem, _entry(photo, stem, out))
         for photo, stem in zip(photos, stems(photos), strict=True)
     ]
+    threads = False
     if net is not None and ranks.device() != 'cpu':
         net.to(ranks.device())
-        workers = 0
+        workers, threads = min(workers, _GPU_THREADS), True
     rank, size = ranks.place()
-    _complete(work, tasks[rank::size], workers)
+    _complete(work, tasks[rank::size], workers, threads)
     ranks.wait_for_all()
     if rank:
         raise ranks.ShareDone
@@ -82,22 +85,23 @@ def _entry(photo: Photo, stem: str, out: Path) -> Path:
     return out / JOURNAL / hashlib.sha256(key.encode()).hexdigest()[:32]
 
 
-def _complete(work: Callable[[Photo, str], Any], tasks: list[_Task], workers: int) -> None:
+def _complete(
+    work: Callable[[Photo, str], Any], tasks: list[_Task], workers: int, threads: bool
+) -> None:
     tasks = [task for task in tasks if _recall(task[2]) is None]
-    if tasks:
-        for _ in progress(_do_all(work, tasks, workers), 'Photos', len(tasks)):
-            pass
-
-
-def _do_all(work: Callable[[Photo, str], Any], tasks: list[_Task], workers: int) -> Iterator[None]:
-    if not workers:
-        yield from map(functools.partial(_do, work=work), tasks)
+    if not tasks:
         return
     largest = max(math.prod(photo.size_wh or ()) for photo, _, _ in tasks)
     workers = min(workers, len(tasks), max(1, _MAX_PIXELS_AT_ONCE // largest))
-    pool = ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(work,))
+    pool: Executor = (
+        ThreadPoolExecutor(workers)
+        if threads
+        else ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(work,))
+    )
     try:
-        yield from pool.map(_do, tasks)
+        done = pool.map(functools.partial(_do, work=work if threads else None), tasks)
+        for _ in progress(done, 'Photos', len(tasks)):
+            pass
     except BrokenProcessPool as error:
         raise UserError(
             'a worker was killed, perhaps for lack of memory; the same command carries on from '
@@ -121,7 +125,7 @@ def _start_worker(work: Callable[[Photo, str], Any]) -> None:
     threading.Thread(target=follow_parent, daemon=True).start()
 
 
-def _do(task: _Task, work: Callable[[Photo, str], Any] | None = None) -> None:
+def _do(task: _Task, work: Callable[[Photo, str], Any] | None) -> None:
     photo, stem, entry = task
     output.write_bytes(entry, pickle.dumps((work or _work)(photo, stem)))
 

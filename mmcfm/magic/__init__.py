@@ -4,7 +4,7 @@ from mmcfm import compat
 
 compat.mend_mmagic()
 
-from mmagic.registry import MODELS  # noqa: E402
+from mmagic.registry import MODELS, OPTIMIZERS  # noqa: E402
 
 from mmcfm.magic.cfm_gan import CFMGAN  # noqa: E402
 from mmcfm.magic.conditions import BlankBoxes, BlurPhoto  # noqa: E402
@@ -25,6 +25,7 @@ from mmcfm.nn.cfm_generator import CFMGenerator  # noqa: E402
 from mmcfm.nn.dasr import DASRNet  # noqa: E402
 from mmcfm.nn.discriminator import SpectralPatchDiscriminator  # noqa: E402
 from mmcfm.nn.field_generator import FieldGenerator  # noqa: E402
+from mmcfm.nn.speed import FusedAdam  # noqa: E402
 
 for net in (
     CFMGenerator,
@@ -34,6 +35,7 @@ for net in (
     SpectralPatchDiscriminator,
 ):
     MODELS.register_module(module=net)
+OPTIMIZERS.register_module(module=FusedAdam)
 
 __all__ = [
     'CFMGAN',

@@ -5,9 +5,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from mmengine.model import BaseModule, is_model_wrapper
+from mmengine.optim import OptimWrapper
 from torch import Tensor, nn
 
 from mmcfm.compat.checkpoint_fit import bare
+from mmcfm.nn import speed
 
 
 def unwrapped(module: nn.Module) -> Any:
@@ -16,6 +18,13 @@ def unwrapped(module: nn.Module) -> Any:
 
 def learns(module: nn.Module) -> bool:
     return any(parameter.requires_grad for parameter in module.parameters())
+
+
+@contextmanager
+def learning(optimiser: OptimWrapper, module: nn.Module, bf16: bool | None) -> Iterator[None]:
+    """For a pass whose losses `optimiser` takes afterwards."""
+    with optimiser.optim_context(module), speed.precision(module, bf16):
+        yield
 
 
 @contextmanager

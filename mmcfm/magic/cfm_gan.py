@@ -9,9 +9,10 @@ from mmengine.optim import OptimWrapper, OptimWrapperDict
 from torch import Tensor, nn
 
 from mmcfm.errors import require_count
-from mmcfm.magic.adversarial import BareKeys, frozen, learns, unwrapped
+from mmcfm.magic.adversarial import BareKeys, frozen, learning, learns, unwrapped
 from mmcfm.magic.cfm_losses import Step, shrunk_like
 from mmcfm.magic.fidelity import predictions
+from mmcfm.nn import speed
 
 
 @MODELS.register_module()
@@ -21,7 +22,8 @@ class CFMGAN(BareKeys, BaseModel):
     `losses` names the generator's terms; None switches one off. An iteration takes `g_steps`
     generator steps and then `d_steps` discriminator steps, all on its batch. `gan_type` is
     'vanilla' for cross-entropy or 'lsgan' for least squares. Weights start from a normal
-    distribution of deviation `init_std`, or with None from torch's own rule.
+    distribution of deviation `init_std`, or with None from torch's own rule. `bf16` forces that
+    precision on or off; by default the hardware decides.
     """
 
     def __init__(
@@ -34,6 +36,7 @@ class CFMGAN(BareKeys, BaseModel):
         d_steps: int = 1,
         gan_type: str = 'vanilla',
         init_std: float | None = 0.02,
+        bf16: bool | None = None,
         data_preprocessor: dict | None = None,
     ) -> None:
         super().__init__(data_preprocessor)
@@ -45,7 +48,8 @@ class CFMGAN(BareKeys, BaseModel):
         self.gan_loss = GANLoss(gan_type)
         self.g_steps = require_count('g_steps', g_steps, 1, 100)
         self.d_steps = require_count('d_steps', d_steps, 1, 100)
-        self.init_std = init_std
+        self.init_std, self.bf16 = init_std, bf16
+        speed.channels_last(self)
 
     def init_weights(self) -> None:
         for layer in self.modules():
@@ -58,7 +62,8 @@ class CFMGAN(BareKeys, BaseModel):
 
     def forward(self, condition: Tensor, seed: int = 0) -> Tensor:  # type: ignore[override]
         """The image for a batch of conditions. `seed` fixes the search's noise."""
-        return unwrapped(self.generator)(condition, seed=seed)['image']
+        with speed.precision(self, self.bf16):
+            return unwrapped(self.generator)(condition, seed=seed)['image']
 
     def train_step(self, data: dict, optim_wrapper: OptimWrapperDict) -> dict[str, Tensor]:
         batch = self.data_preprocessor(data, True)
@@ -76,7 +81,7 @@ class CFMGAN(BareKeys, BaseModel):
         condition, target = batch['inputs']['img_condition'], batch['inputs']['img_target']
         judge = unwrapped(self.discriminator)
         with frozen(judge):
-            with optimiser.optim_context(self.generator):
+            with learning(optimiser, self.generator, self.bf16):
                 outputs = self.generator(condition, photo_ids=batch['photo_id'])
                 step = Step(condition, target, outputs, judge, self.gan_loss)
                 losses = {f'loss_{name}': term(step) for name, term in self.losses.items()}
@@ -93,7 +98,7 @@ class CFMGAN(BareKeys, BaseModel):
             candidates = step.outputs['candidates']
             candidate = candidates[:, int(torch.randint(candidates.shape[1], ()))]
             pairs.append((shrunk_like(step.target, candidate), candidate))
-        with optimiser.optim_context(self.discriminator):
+        with learning(optimiser, self.discriminator, self.bf16):
             verdicts = self.discriminator(
                 step.condition, *(torch.stack(pair, 1).flatten(0, 1).detach() for pair in pairs)
             )

@@ -10,7 +10,8 @@ from mmengine.optim import OptimWrapperDict
 from torch import Tensor, nn
 
 from mmcfm.magic import layouts
-from mmcfm.magic.adversarial import StartableTranslation, frozen, learns, unwrapped
+from mmcfm.magic.adversarial import StartableTranslation, frozen, learning, learns, unwrapped
+from mmcfm.nn import speed
 from mmcfm.nn.image_pool import ImagePool
 
 ByDomain = dict[str, Tensor]
@@ -46,7 +47,8 @@ class WeatherCycleGAN(layouts.LoadsOtherLayouts, StartableTranslation, CycleGAN)
 
     `generator` makes the weather, and `way_back` (by default the same config) removes it. Weights
     lie under `generators.<domain>`, as in the stock model. Both loss weights are absolute.
-    `gan_type` is 'lsgan' for least squares or 'vanilla' for cross-entropy.
+    `gan_type` is 'lsgan' for least squares or 'vanilla' for cross-entropy. `bf16` forces that
+    precision on or off; by default the hardware decides.
     """
 
     def __init__(
@@ -61,6 +63,7 @@ class WeatherCycleGAN(layouts.LoadsOtherLayouts, StartableTranslation, CycleGAN)
         identity_weight: float = 1.0,
         gan_type: str = 'lsgan',
         pool_size: int = 50,
+        bf16: bool | None = None,
     ) -> None:
         clear, weather = self.domains = domains
         super().__init__(
@@ -74,6 +77,8 @@ class WeatherCycleGAN(layouts.LoadsOtherLayouts, StartableTranslation, CycleGAN)
         self.gan_loss = GANLoss(gan_type)
         self.cycle_weight = cycle_weight
         self.identity_weight = identity_weight
+        self.bf16 = bf16
+        speed.channels_last(self)
 
     def in_own_layout(self, state: dict) -> dict:
         return layouts.cyclegan(state, self.domains, unwrapped(self.generators)[self.domains[1]])
@@ -83,7 +88,7 @@ class WeatherCycleGAN(layouts.LoadsOtherLayouts, StartableTranslation, CycleGAN)
         real = self._real_images(data)
         judges = self.get_module(self.discriminators)
         with frozen(judges):
-            with optim_wrapper['generators'].optim_context(self.generators):
+            with learning(optim_wrapper['generators'], self.generators, self.bf16):
                 fake, cycled, same = self.generators(real, self.identity_weight > 0)
                 losses = {
                     f'loss_gan_g_{domain}': self.gan_loss(score, True)
@@ -94,7 +99,7 @@ class WeatherCycleGAN(layouts.LoadsOtherLayouts, StartableTranslation, CycleGAN)
                     losses['loss_identity'] = self.identity_weight * self._distance(same, real)
             optim_wrapper['generators'].update_params(sum(losses.values()))
 
-        with optim_wrapper['discriminators'].optim_context(self.discriminators):
+        with learning(optim_wrapper['discriminators'], self.discriminators, self.bf16):
             both = {
                 domain: torch.cat([real[domain], self.pools[domain](fake[domain])])
                 for domain in real
@@ -121,6 +126,10 @@ class WeatherCycleGAN(layouts.LoadsOtherLayouts, StartableTranslation, CycleGAN)
             + self.gan_loss(fake_scores, False, is_disc=True)
         ) / 2
 
+    def translation(self, image: Tensor, target_domain: str | None = None) -> Tensor:
+        with speed.precision(self, self.bf16):
+            return super().translation(image, target_domain).float()
+
     def forward_test(self, img: Tensor, target_domain: str, **kwargs: object) -> ByDomain:
         """Unlike the stock method, this does not switch the model to training mode."""
         return self.forward_train(img, target_domain, **kwargs)
@@ -131,7 +140,7 @@ class WeatherCycleGAN(layouts.LoadsOtherLayouts, StartableTranslation, CycleGAN)
         clear = clear['img_clear'] if isinstance(clear, dict) else clear
         fake = self.translation(clear)
         cycled = self.translation(fake, self.domains[0])
-        pixels = (torch.stack([clear, fake, cycled], dim=1).float().clamp(-1, 1) + 1) * 127.5
+        pixels = (torch.stack([clear, fake, cycled], dim=1).clamp(-1, 1) + 1) * 127.5
         return [
             DataSample(input=row[0], output=DataSample(pred_img=row[1]), cycled=row[2])
             for row in pixels

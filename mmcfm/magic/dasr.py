@@ -15,26 +15,37 @@ from torch import Tensor
 
 from mmcfm.data import images
 from mmcfm.magic import layouts
-from mmcfm.nn import degradation
+from mmcfm.nn import degradation, speed
 
 
 @MODELS.register_module()
 class DASR(layouts.LoadsOtherLayouts, BaseEditModel):
     """Trains on pairs of crops with one degradation, and otherwise is a stock restoration model.
 
-    With `encoder_only`, the first stage, nothing but the contrastive loss is computed.
+    With `encoder_only`, the first stage, nothing but the contrastive loss is computed. `bf16`
+    forces that precision on or off; by default the hardware decides.
     """
 
     def __init__(
-        self, *, encoder_only: bool = False, contrast_weight: float = 1.0, **kwargs: object
+        self,
+        *,
+        encoder_only: bool = False,
+        contrast_weight: float = 1.0,
+        bf16: bool | None = None,
+        **kwargs: object,
     ) -> None:
         super().__init__(**kwargs)
-        self.encoder_only, self.contrast_weight = encoder_only, contrast_weight
+        self.encoder_only, self.contrast_weight, self.bf16 = encoder_only, contrast_weight, bf16
+        speed.channels_last(self)
         if encoder_only:
             self.generator.requires_grad_(False).moco.query.requires_grad_(True)
 
     def in_own_layout(self, state: dict) -> dict:
         return layouts.dasr(state)
+
+    def forward(self, *args: object, **kwargs: object) -> object:
+        with speed.precision(self, self.bf16):
+            return super().forward(*args, **kwargs)
 
     def forward_train(self, inputs: Tensor, data_samples: DataSample) -> dict[str, Tensor]:
         query, key = inputs.unbind(1)

@@ -19,6 +19,7 @@ from mmcfm.magic.defect_crops import PasteOntoItself
 from mmcfm.magic.hict import HICT
 from mmcfm.magic.labelled import LoadTile, filled_up
 from mmcfm.magic.layouts import under
+from mmcfm.nn import speed
 from mmcfm.nn.cfm_generator import CFMGenerator
 from mmcfm.paint import tiles
 
@@ -29,6 +30,10 @@ class Trained:
     task: BlankBoxes | BlurPhoto | PasteOntoItself
     side: int  # of what it was trained on
     meta: dict  # the training set's metainfo
+    bf16: bool | None = False
+
+    def generate(self, condition: Tensor, seed: int) -> Tensor:
+        return self.generator.generate(condition, seed, self.bf16)
 
     def remake(self, rgb: np.ndarray, hole: np.ndarray | None, seed: int) -> np.ndarray:
         """Repaint the `hole` and no other pixel, or without one restore the whole photo."""
@@ -48,7 +53,7 @@ class Trained:
         else:
             condition = BlankBoxes.condition(square, filled_up(hole, self.side, False))
         own = np.s_[:, : rgb.shape[0], : rgb.shape[1]]
-        made, mask = self.generator.generate(condition[None], seed)[0][own], condition[3:][own]
+        made, mask = self.generate(condition[None], seed)[0][own], condition[3:][own]
         if hole is None:
             return tiles.toned_like(made, given, torch.ones_like(mask))
         return tiles.set_into(tiles.toned_like(made, given, 1 - mask), given, mask)
@@ -78,7 +83,8 @@ def load(cfg: Config, checkpoint: Path) -> Trained:
         raise UserError(
             f'{checkpoint}: trained with {meta["task"]}, not with {type(task).__name__}'
         )
-    return Trained(generator.eval(), task, sides[0], meta)
+    speed.channels_last(generator)
+    return Trained(generator.eval(), task, sides[0], meta, cfg.model.get('bf16'))
 
 
 def load_hict(cfg: Config, checkpoint: Path) -> HICT:

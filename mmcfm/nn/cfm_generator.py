@@ -1,5 +1,6 @@
 """CFM-GAN's generator: a global net, a search among its noisy endings, and local nets."""
 
+import functools
 from itertools import pairwise, product
 
 import torch
@@ -7,7 +8,15 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mmcfm.errors import UserError, require_count
-from mmcfm.nn.cfm_layers import CandidateAttention, ResidualBlock, activated, convolution, doubling
+from mmcfm.nn import speed
+from mmcfm.nn.cfm_layers import (
+    CandidateAttention,
+    ReflectingConv,
+    ResidualBlock,
+    activated,
+    blended,
+    doubling,
+)
 from mmcfm.nn.moco import CropEncoder, MoCo
 
 
@@ -27,13 +36,13 @@ class GlobalGenerator(nn.Module):
         search_depth: int,
     ) -> None:
         super().__init__()
-        self.stem = activated(convolution(in_channels, widths[0], outer_kernel), norm)
+        self.stem = activated(ReflectingConv(in_channels, widths[0], outer_kernel), norm)
         self.down = nn.ModuleList(
-            activated(convolution(*pair, stride=2), norm) for pair in pairwise(widths)
+            activated(ReflectingConv(*pair, stride=2), norm) for pair in pairwise(widths)
         )
         self.blocks = nn.ModuleList(blocks)
         self.up = nn.ModuleList(activated(doubling(*pair), norm) for pair in pairwise(widths[::-1]))
-        self.head = convolution(widths[0], 3, outer_kernel)
+        self.head = ReflectingConv(widths[0], 3, outer_kernel)
         self.skips, self.rollouts, self.search_depth = skips, rollouts, search_depth
         if rollouts:
             self.noise_scale = nn.Parameter(torch.full((widths[search_depth], 1, 1), 0.3))
@@ -49,7 +58,8 @@ class GlobalGenerator(nn.Module):
         features = features[:, None]
         for layer in self.up:
             if self.rollouts and len(levels) == self.search_depth:
-                features = features + self.noise_scale * self._noise(features, seed)
+                scale = self.noise_scale.to(features.dtype)
+                features = torch.addcmul(features, scale, self._noise(features, seed))
             features = layer(features.flatten(0, 1)).unflatten(0, features.shape[:2])
             skip = levels.pop()
             if self.skips:
@@ -58,10 +68,18 @@ class GlobalGenerator(nn.Module):
 
     def _noise(self, features: Tensor, seed: int | None) -> Tensor:
         """A seed gives every sample the same noise, so that no result depends on its batch."""
-        shape = self.rollouts, *features.shape[2:]
+        batch, _, channels, *size = features.shape
         if seed is None:
-            return torch.randn(len(features), *shape, device=features.device)
-        return torch.randn(shape, generator=torch.Generator().manual_seed(seed)).to(features.device)
+            noise = torch.randn(batch, self.rollouts, *size, channels, device=features.device)
+            return noise.to(features.dtype).movedim(-1, 2)
+        return _seeded((self.rollouts, channels, *size), seed, features.device, features.dtype)
+
+
+@functools.lru_cache(maxsize=1)  # a photo's tiles share their seed
+@torch.inference_mode(False)
+def _seeded(shape: tuple[int, ...], seed: int, device: torch.device, dtype: torch.dtype) -> Tensor:
+    noise = torch.randn(shape, generator=torch.Generator().manual_seed(seed))
+    return noise.to(device, dtype, memory_format=torch.channels_last)[None]
 
 
 class LocalGenerator(nn.Module):
@@ -78,8 +96,10 @@ class LocalGenerator(nn.Module):
         skips: bool,
     ) -> None:
         super().__init__()
-        self.stem = nn.Sequential(convolution(in_channels, width, outer_kernel), nn.LeakyReLU(0.2))
-        self.down = activated(convolution(width, 2 * width, stride=2), norm)
+        self.stem = nn.Sequential(
+            ReflectingConv(in_channels, width, outer_kernel), nn.LeakyReLU(0.2)
+        )
+        self.down = activated(ReflectingConv(width, 2 * width, stride=2), norm)
         self.blocks = nn.Sequential(*blocks)
         self.up = activated(doubling(2 * width, width), norm)
         self.skips = skips
@@ -161,7 +181,7 @@ class CFMGenerator(nn.Module):
             for level in range(1, generators)
         )
         if self.local_nets:
-            self.head = convolution(width >> (generators - 1), 3, outer_kernel)
+            self.head = ReflectingConv(width >> (generators - 1), 3, outer_kernel)
 
     def forward(
         self, condition: Tensor, *, photo_ids: Tensor | None = None, seed: int | None = None
@@ -184,7 +204,7 @@ class CFMGenerator(nn.Module):
         weights = self.attention(candidates)
         image = coarse = (weights * candidates).sum(1)
         if self.local_nets:
-            features = (weights * features).sum(1)
+            features = blended(features, weights)
             for net, level in zip(self.local_nets, pyramid[1:], strict=True):
                 features = net(level, features)
             image = self._image(self.head(features), condition)
@@ -195,15 +215,15 @@ class CFMGenerator(nn.Module):
         return outputs
 
     @torch.inference_mode()
-    def generate(self, condition: Tensor, seed: int) -> Tensor:
+    def generate(self, condition: Tensor, seed: int, bf16: bool | None = False) -> Tensor:
         """The image alone, on the condition's device wherever the weights are."""
         device = self.global_net.head.weight.device
-        return self(condition.to(device), seed=seed)['image'].to(condition.device)
+        with speed.precision(self, bf16):
+            return self(condition.to(device), seed=seed)['image'].to(condition.device)
 
     def _image(self, raw: Tensor, condition: Tensor) -> Tensor:
-        if self.edits:
-            return condition[..., :3, :, :] + condition[..., 3:4, :, :] * raw.tanh()
-        return raw.tanh()
+        made = raw.float().tanh()
+        return condition[..., :3, :, :] + condition[..., 3:4, :, :] * made if self.edits else made
 
     def _code(self, condition: Tensor) -> Tensor | None:
         """From four fixed crops. The whole image would cost as much as both generators."""

@@ -1,12 +1,21 @@
 """The parts of CFM-GAN's generators. DASR shares those that are predicted from a code."""
 
+import functools
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mmcfm.nn.speed import Reflect
 
-def convolution(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Conv2d:
-    return nn.Conv2d(inputs, outputs, size, stride, size // 2, padding_mode='reflect')
+
+class ReflectingConv(nn.Conv2d):
+    def __init__(self, inputs: int, outputs: int, size: int = 3, stride: int = 1) -> None:
+        super().__init__(inputs, outputs, size, stride)
+        self.pad = Reflect(size // 2)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return super().forward(self.pad(features))
 
 
 def doubling(inputs: int, outputs: int) -> nn.ConvTranspose2d:
@@ -30,8 +39,15 @@ def predictor(code_size: int, hidden: int, outputs: int) -> nn.Sequential:
 def depthwise_by_sample(features: Tensor, kernels: Tensor) -> Tensor:
     """`kernels` has a row for each sample: nine numbers for each channel."""
     kernels = kernels.view(-1, 1, 3, 3)
-    stacked = features.flatten(0, 1)[None] if len(features) > 1 else features
-    return F.conv2d(stacked, kernels, padding=1, groups=len(kernels)).view_as(features)
+    convolve = functools.partial(F.conv2d, weight=kernels, padding=1, groups=len(kernels))
+    if len(features) == 1:
+        return convolve(features)
+    if features.is_contiguous():
+        return convolve(features.flatten(0, 1)[None]).view_as(features)
+    by_pixel = features.permute(2, 3, 0, 1)  # so that channels stay last throughout
+    made = convolve(by_pixel.flatten(2)[None].permute(0, 3, 1, 2))
+    made = made.squeeze(0).unflatten(0, features.shape[:2])
+    return made.contiguous(memory_format=torch.channels_last)
 
 
 class PredictedConv(nn.Module):
@@ -57,7 +73,7 @@ class ResidualBlock(nn.Module):
         super().__init__()
         self.predicted = PredictedConv(channels, code_size) if code_size else None
         self.dense = nn.Sequential(
-            *(activated(convolution(channels, channels), norm) for _ in range(convs))
+            *(activated(ReflectingConv(channels, channels), norm) for _ in range(convs))
         )
 
     def forward(self, features: Tensor, code: Tensor | None = None) -> Tensor:
@@ -77,3 +93,12 @@ class CandidateAttention(nn.Module):
         if self.score is None:
             return torch.ones_like(candidates[:, :, :1])
         return self.score(candidates.flatten(1, 2)).softmax(1)[:, :, None]
+
+
+def blended(features: Tensor, weights: Tensor) -> Tensor:
+    """The weighted sum over candidates. A loop, since `sum` is slow on channels-last features."""
+    (total, share), *rest = zip(features.unbind(1), weights.to(features).unbind(1), strict=True)
+    total = total * share
+    for candidate, share in rest:
+        total = total.addcmul_(candidate, share)
+    return total

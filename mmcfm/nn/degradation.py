@@ -34,7 +34,8 @@ def bicubic(images: Tensor, size_hw: tuple[int, ...]) -> Tensor:
         _resampling(old, new).to(images.device)
         for old, new in zip(images.shape[-2:], size_hw, strict=True)
     )
-    return rows @ (images @ columns.T)
+    with torch.autocast(images.device.type, enabled=False):  # bfloat16 holds no half grey levels
+        return rows @ (images @ columns.T)
 
 
 @functools.lru_cache(maxsize=16)

@@ -105,9 +105,8 @@ class Rain(Fog):
 
     def fields(self, raw: Tensor, local_rgb: Tensor, noise: Tensor, strength: float) -> Tensor:
         broad, patchy, (density, light, gloom, *_) = _unpack(noise, raw.shape[2:])
-        depth = (0.15 + 0.6 * raw[:, :1].sigmoid()) * (
-            0.25 * (density + broad) + 0.1 * patchy
-        ).exp()
+        banks = (0.25 * (density + broad) + 0.1 * patchy).exp()
+        depth = (0.15 + 0.6 * raw[:, :1].sigmoid()) * banks
         veil = 0.6 * (1 - (-1.4 * strength * depth).exp())
         gain = (1 - veil) * (1 - strength * (0.25 + 0.06 * gloom))
         airlight = (0.55 + 0.06 * light) * _colour(raw, 0.95, 1, 1.06)
@@ -150,9 +149,8 @@ class Dusk(Light):
         broad, _, (hour, light, pink, *_) = _unpack(noise, raw.shape[2:])
         distance = raw[:, :1].sigmoid()
         warmth = (0.8 * hour + 0.4 * broad + distance - 0.5).tanh()
-        tint = warmth * _colour(raw, 0.36, -0.04, -0.44) + (1 + 0.5 * pink) * _colour(
-            raw, 0.03, -0.05, 0.08
-        )
+        violet = (1 + 0.5 * pink) * _colour(raw, 0.03, -0.05, 0.08)
+        tint = warmth * _colour(raw, 0.36, -0.04, -0.44) + violet
         exposure = -1.05 + 0.17 * light + 0.1 * broad + 0.2 * warmth + 0.3 * (distance - 0.5)
         gain = (strength * (exposure + tint)).exp()
         curve = torch.full_like(hour, 0.35 * strength)

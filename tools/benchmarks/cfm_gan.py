@@ -5,17 +5,15 @@ Finished runs are skipped. Testing times the generator, so let nothing else run 
 
 import argparse
 import json
-import subprocess
-import sys
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from commands import mmcfm
 from PIL import Image
 
 from mmcfm.data import checking, coco, images, output, source
 
-TOOLS = Path(__file__).parents[1]
 TILE, WIDTH, EPOCHS = 128, 16, 3
 FIT_TILE, FIT_EPOCHS = 256, 120
 ROWS = {
@@ -67,7 +65,6 @@ def narrow(config: str) -> dict[str, object]:
             'model.generator.base_channels': WIDTH,
             'model.generator.num_down': 7,
             'model.discriminator.base_channels': WIDTH,
-            'optim_wrapper.generators.optimizer.fused': True,
         }
     return options | {
         'model.generator.width': WIDTH,
@@ -75,15 +72,13 @@ def narrow(config: str) -> dict[str, object]:
         'model.generator.crop': 24,
         'model.generator.moco.queue_size': 512,
         'model.discriminator.width': WIDTH,
-        'optim_wrapper.generator.optimizer.fused': True,
     }
 
 
 def run(tool: str, arguments: list, data: Path, folder: Path, options: dict[str, object]) -> None:
     flags = ['--data', data, '--work-dir', folder, '--cfg-options']
     flags += [f'{key}={value}' for key, value in options.items()]
-    command = [sys.executable, TOOLS / f'{tool}.py', *arguments, *flags]
-    subprocess.run(command, check=True, stdout=sys.stderr)
+    mmcfm(tool, *arguments, *flags)
 
 
 def ablations(data: Path, work_dirs: Path, configs: list[str], test: bool) -> None:
@@ -114,7 +109,6 @@ def fit(data: Path, work_dirs: Path) -> None:
         'train_dataloader.dataset.indices': '[0,150,300,450]',
         'val_dataloader.dataset.indices': '[0,150,300,450]',
         'val_dataloader.dataset.split': 'train',
-        'optim_wrapper.generator.optimizer.fused': True,
         'default_hooks.checkpoint.interval': 30,
         'default_hooks.checkpoint.max_keep_ckpts': 1,
     }

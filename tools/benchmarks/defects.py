@@ -3,14 +3,13 @@
 import argparse
 import json
 import shutil
-import subprocess
-import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
 
 import few_defects
 import numpy as np
+from commands import mmcfm
 
 from mmcfm.data.roles import share_inside
 from mmcfm.jobs import batch, configs, paint
@@ -19,11 +18,6 @@ CONFIGS = Path(__file__).with_name('configs')
 PAINTER = 'cfm-gan_defects'
 ARMS = ('none', 'copy-paste', 'no-gan', 'painted')
 THRESHOLDS = 0.3, 0.5  # the scores from which a detection counts as an alarm
-
-
-def mmcfm(*arguments: object) -> None:
-    command = [Path(sys.executable).with_name('mmcfm'), *map(str, arguments)]
-    subprocess.run(command, check=True, stdout=sys.stderr)
 
 
 def unchanged(condition, seed):

@@ -2,11 +2,10 @@
 
 import json
 import math
-import os
-import subprocess
-import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
+
+from commands import mmcfm
 
 from mmcfm.data import checking, coco, output, source
 from mmcfm.jobs import configs
@@ -15,13 +14,6 @@ HERE = Path(__file__).parent
 SHIPPED = ('baseline', 'albu', 'mmcfm')
 RETINANET = HERE / 'configs' / 'retinanet.py'
 BATCH, EPOCHS = 4, 10
-
-
-def mmcfm(*arguments: object) -> None:
-    """With this folder importable, for `peers`."""
-    path = os.pathsep.join(filter(None, [str(HERE), os.environ.get('PYTHONPATH')]))
-    command = [sys.executable, '-m', 'mmcfm', *map(str, arguments)]
-    subprocess.run(command, check=True, stdout=sys.stderr, env=os.environ | dict(PYTHONPATH=path))
 
 
 def names_in(file: Path) -> list[str]:

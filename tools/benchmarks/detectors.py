@@ -6,6 +6,7 @@ from pathlib import Path
 from statistics import fmean, stdev
 
 import detector_runs as runs
+from commands import mmcfm
 from detector_runs import Run
 from recipes import DESIGNS
 
@@ -82,7 +83,7 @@ def leak(args: argparse.Namespace) -> Iterator[Row]:
     )
     pool, unseen = (runs.with_copies(data, split, folder / split) for split in ('train', 'val'))
     if not (folder / 'random' / 'val.json').exists():
-        runs.mmcfm('prepare', pool, '--group-by', 'none', '--out', folder / 'random')
+        mmcfm('prepare', pool, '--group-by', 'none', '--out', folder / 'random')
     run = Run(folder / 'run', folder / 'random', *runs.steps_as_for(data))
     scores = run.scores('--quick', '--real', unseen)
     rows = {

@@ -6,7 +6,8 @@ WIDE = ('fog', 'snow', 'blizzard', 'frost', 'rain', 'spray', 'dusk')
 FOG_AND_SNOW = dict(type='RandomWeather', weathers=('fog', 'snow'), prob=0.6, stack=0)
 ALL_WEATHERS = dict(type='RandomWeather', weathers=WIDE, prob=0.7, stack=0.3)
 MIX_UP = dict(type='MMAMixUp', prob=0.3, alpha=0.5)
-COLLAGE = dict(type='ObjectCollage')
+COLLAGE, WEATHER = dict(type='ObjectCollage'), dict(type='RandomWeather')
+WHOLE_OBJECTS = dict(COLLAGE, pieces=4, close_ups=0)
 ALBU = dict(
     type='SeededAlbu',
     prob=0.6,
@@ -26,6 +27,8 @@ DESIGNS = dict(
     both=('fog and snow, mix-up', pipeline(FOG_AND_SNOW, MIX_UP)),
     physics=('plain physics', pipeline(dict(type='PlainPhysics', prob=0.6)) | PEERS),
     albu_collage=('collage, albumentations', pipeline(COLLAGE, ALBU)),
-    old_collage=('collage, fog and snow', pipeline(COLLAGE, FOG_AND_SNOW)),
-    wide_collage=('collage, seven weathers', pipeline(COLLAGE, ALL_WEATHERS)),
+    whole=('whole objects, fog and snow', pipeline(WHOLE_OBJECTS, FOG_AND_SNOW)),
+    wide=('whole objects, seven weathers', pipeline(WHOLE_OBJECTS, ALL_WEATHERS)),
+    default=('the default', pipeline(COLLAGE, WEATHER)),
+    stronger=('stronger', pipeline(dict(COLLAGE, prob=1, close_ups=7), dict(WEATHER, prob=0.9))),
 )

@@ -1,115 +1,213 @@
-"""Time our transforms and `augment` beside their peers, in one run, and print a Markdown table."""
+"""Time each interface beside its peer, with peak memory, and print Markdown tables.
+
+Let nothing else run meanwhile.
+"""
 
 import argparse
 import copy
-import os
 import statistics
+import subprocess
+import sys
 import tempfile
-import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
+import mmcfm.det as det  # isort: skip (it mends the hosts, so it comes before them)
+import albumentations
 import cv2
 import numpy as np
+import speed_nets
+import timing
 import torch
+from mmdet.datasets.transforms import CachedMixUp
+from mmdet.registry import MODELS
+from mmengine.optim import build_optim_wrapper
+from mmengine.registry import init_default_scope
+from mmengine.runner import Runner
 
-import mmcfm.det as det
+from mmcfm import weather
 from mmcfm.data import images, layout
+from mmcfm.jobs import config_data, configs
 from mmcfm.jobs.augment import augment
+from mmcfm.machine import core_count
 
-Transform = Callable[[dict], object]
-
-
-def pairs(size_wh: tuple[int, int]) -> dict[str, tuple[Transform, Transform]]:
-    import albumentations
-    from mmdet.datasets.transforms import CachedMixUp
-
-    def peer(transform: Callable) -> Transform:
-        return lambda sample: transform(image=sample['img'])
-
-    return {
-        '`RandomWeather` fog | `RandomFog`': (
-            det.RandomWeather('fog', prob=1),
-            peer(albumentations.RandomFog(p=1)),
-        ),
-        '`RandomWeather` snow | `RandomSnow`, texture': (
-            det.RandomWeather('snow', prob=1),
-            peer(albumentations.RandomSnow(method='texture', p=1)),
-        ),
-        '`RandomWeather` rain | `RandomRain`': (
-            det.RandomWeather('rain', prob=1),
-            peer(albumentations.RandomRain(p=1)),
-        ),
-        '`MMAMixUp` | `CachedMixUp`': (
-            det.MMAMixUp(prob=1),
-            CachedMixUp(img_scale=size_wh, prob=1.0),
-        ),
-    }
+SIZES_WH = dict(small=(640, 360), usual=(1152, 864), large=None)
+TRANSFORMS = {
+    'fog, beside `RandomFog`': ('fog', partial(albumentations.RandomFog, p=1)),
+    'snow, beside `RandomSnow`, texture': (
+        'snow',
+        partial(albumentations.RandomSnow, method='texture', p=1),
+    ),
+    'rain, beside `RandomRain`': ('rain', partial(albumentations.RandomRain, p=1)),
+    '`MMAMixUp`, beside `CachedMixUp`': (None, None),
+}
 
 
-def sample_of(rgb: np.ndarray, size_wh: tuple[int, int], name: str) -> dict:
+def photos_for(size: str, args: argparse.Namespace) -> list[Path]:
+    paths = layout.photos_at(args.frames if size == 'large' else args.data)
+    return paths[:: len(paths) // 20 or 1][:20]
+
+
+def sample_of(path: Path, size: str) -> dict:
+    bgr = cv2.cvtColor(images.read_rgb(path), cv2.COLOR_RGB2BGR)
     return dict(
-        img=cv2.resize(rgb[..., ::-1], size_wh),
-        img_path=name,
+        img=cv2.resize(bgr, SIZES_WH[size]) if SIZES_WH[size] else bgr,
+        img_path=str(path),
         gt_bboxes=np.float32([[10, 10, 200, 100]]),
         gt_bboxes_labels=np.zeros(1, np.int64),
         gt_ignore_flags=np.zeros(1, bool),
     )
 
 
-def milliseconds(transform: Transform, samples: list[dict]) -> float:
-    """The mean for a sample, after six that fill caches."""
-    times = []
-    for sample in map(copy.deepcopy, samples[:6] + samples):
-        start = time.perf_counter()
-        transform(sample)
-        times.append(time.perf_counter() - start)
-    return 1000 * statistics.mean(times[6:])
+def transform_calls(title: str, ours: bool, paths: list[Path], size: str) -> list:
+    """The first call warms up, and fills a mix-up's cache."""
+    (name, make_peer), samples = TRANSFORMS[title], [sample_of(path, size) for path in paths]
+    if ours:
+        transform = det.RandomWeather(name, prob=1) if name else det.MMAMixUp(prob=1)
+    elif name:
+        peer = make_peer()
+        peer.set_random_seed(0)
+        transform = lambda sample: peer(image=sample['img'])  # noqa: E731
+    else:
+        transform = CachedMixUp(img_scale=samples[0]['img'].shape[1::-1], prob=1.0)
+    first = copy.deepcopy(samples[: 1 if name else 5])
+    calls = [lambda sample=sample: transform(dict(sample)) for sample in samples]
+    return [lambda: all(transform(sample) for sample in first), *calls]
 
 
-def time_transforms(paths: list[Path], sizes_wh: list[tuple[int, int]]) -> None:
-    print('| Ours | Peer | Size | Ours, ms | Peer, ms | Times as fast |\n|---|---|---|--:|--:|--:|')
-    for size_wh in sizes_wh:
-        count = 30 if max(size_wh) < 2000 else 6
-        samples = [
-            sample_of(images.read_rgb(path), size_wh, str(path))
-            for path in paths[:: len(paths) // count or 1][:count]
-        ]
-        for name, transforms in pairs(size_wh).items():
-            ours, peers = (milliseconds(transform, samples) for transform in transforms)
-            print(
-                f'| {name} | {size_wh[0]}x{size_wh[1]} | {ours:.1f} | {peers:.1f} '
-                f'| {peers / ours:.1f} |',
-                flush=True,
-            )
+def transforms(args: argparse.Namespace) -> None:
+    timing.comparison('Transform, on one thread')
+    for title in TRANSFORMS:
+        for size in SIZES_WH:
+            paths = photos_for(size, args)
+            sides = (partial(transform_calls, title, ours, paths, size) for ours in (True, False))
+            timing.compared(f'{title}; {size}', *map(timing.cost, sides))
 
 
-def time_augment(folder: Path) -> None:
-    """Beside the floor: decoding each photo once and encoding it twice, on the same cores."""
+def step_times(data: Path, workers: int) -> list[float]:
+    """One model takes batches from each config in turn, so that drift falls on both alike."""
+    loaders = []
+    for name in ('mmcfm', 'baseline'):
+        cfg = configs.load(f'faster-rcnn_r18_cpu_{name}')
+        config_data.use_detection_data(cfg, data, ['train'])
+        init_default_scope('mmdet')
+        loader = dict(cfg.train_dataloader, num_workers=workers)
+        loaders.append(iter(Runner.build_dataloader(loader, seed=0)))
+    model = MODELS.build(cfg.model)
+    model.init_weights()
+    optimiser = build_optim_wrapper(model, cfg.optim_wrapper)
+    optimiser.optimizer.param_groups[0]['lr'] /= 10  # there is no warm-up
+
+    def step(loader) -> None:
+        model.train_step(next(loader), optimiser)
+
+    times = [[timing.seconds(partial(step, each)) for each in loaders] for _ in range(45)]
+    return [1000 * statistics.fmean(column) for column in zip(*times[5:], strict=True)]
+
+
+def epoch(args: argparse.Namespace) -> None:
+    timing.header(
+        'Loader workers', 'A step with the recipe, ms', 'With flips only, ms', 'Slower by'
+    )
+    for workers in (0, 1):
+        ours, peer = timing.isolated(step_times, args.data, workers)
+        timing.row(workers, f'{ours:.0f}', f'{peer:.0f}', f'{ours / peer - 1:.1%}')
+
+
+def augmenting(source: Path, out: Path) -> list:
+    return [partial(augment, source, out, split='all')]
+
+
+def recoding(paths: list[Path], change=None) -> list:
+    """Decode each photo once and encode it twice, on every core."""
 
     def recode(path: Path) -> None:
         rgb = images.read_rgb(path)
-        for _ in ('fog', 'snow'):
-            images.encode_jpeg(rgb)
+        for _ in range(2):
+            images.encode_jpeg(change(rgb) if change else rgb)
 
-    with tempfile.TemporaryDirectory() as out:
-        start = time.perf_counter()
-        outcomes = augment(folder, Path(out)).page.images
-        ours = time.perf_counter() - start
-    start = time.perf_counter()
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(recode, {outcome.source.path for outcome in outcomes}))
-    floor = time.perf_counter() - start
-    print(f'\naugment: {len(outcomes)} images in {ours:.1f} s, {ours / floor:.1f}x the floor')
+    return [lambda: [*ThreadPoolExecutor(core_count()).map(recode, paths)]]
+
+
+def by_hict(paths: list[Path], folder: Path) -> list:
+    """At the paper's size, with random weights, and with our own speed-ups."""
+    restorer, _ = speed_nets.build(speed_nets.DASR, plain=False)
+    torch.save(restorer.state_dict(), folder / 'dasr.pth')
+    cfg, large = configs.load('hict_fog').model, configs.load(speed_nets.DASR).model
+    cfg.restorer.generator, cfg.restorer_weights = large.generator, str(folder / 'dasr.pth')
+    return recoding(paths, speed_nets.MODELS.build(cfg).eval().weathered)
+
+
+def files(args: argparse.Namespace) -> None:
+    """Unlike `--data`, the small photos and the frames have no labels to check."""
+    timing.comparison('`augment`, fog and snow, for each photo')
+
+    def each(setup, count: int) -> timing.Cost:
+        whole = timing.cost(setup, warm_up=0)
+        return whole._replace(ms=whole.ms / count)
+
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for size, copies in ('small', 30), ('large', 8):
+            (folder / size).mkdir()
+            for path in photos_for(size, args):
+                jpeg = images.encode_jpeg(sample_of(path, size)['img'][..., ::-1], quality=90)
+                for index in range(copies):
+                    (folder / size / f'{index}_{path.stem}.jpg').write_bytes(jpeg)
+        for size in SIZES_WH:
+            source = args.data if size == 'usual' else folder / size
+            paths = layout.photos_at(source)
+            ours = each(partial(augmenting, source, folder / f'{size}_out'), len(paths))
+            floor = each(partial(recoding, paths), len(paths))
+            timing.compared(f'beside decoding and encoding; {size}', ours, floor)
+            if size == 'usual':
+                few = paths[: 2 * core_count()]
+                hict = each(partial(by_hict, few, folder), len(few))
+                timing.compared(f"beside the paper's HICT; {size}", ours, hict)
+
+
+def start(args: argparse.Namespace) -> None:
+    timing.header('A new process', 'Seconds, median of three')
+    image = "numpy.zeros((864, 1152, 3), 'uint8')"
+    one = ['-c', f"import numpy, mmcfm.weather; mmcfm.weather.apply({image}, 'fog')"]
+
+    def run(arguments: list[str], cold: bool) -> None:
+        with tempfile.TemporaryDirectory() as cache:
+            prefix = ['env', f'NUMBA_CACHE_DIR={cache}'] * cold
+            subprocess.run([*prefix, sys.executable, *arguments], check=True, capture_output=True)
+
+    for title, *how in (
+        ('`mmcfm --help`', ['-m', 'mmcfm', '--help'], False),
+        ('`import mmcfm.weather` and one image', one, False),
+        ('the same, the first time after installing', one, True),
+    ):
+        times = [timing.seconds(partial(run, *how)) for _ in range(3)]
+        timing.row(title, f'{statistics.median(times):.2f}')
+
+
+def on_48_megapixels(path: Path, name: str) -> list:
+    photo = cv2.resize(images.read_rgb(path), (8000, 6000))
+    return [partial(weather.apply, photo, name, 1, 0)] * 2
+
+
+def memory(args: argparse.Namespace) -> None:
+    timing.header('Weather on 48 megapixels', 'ms', 'Added memory, in decoded photos')
+    for name in ('fog', 'snow', 'frost'):
+        cost = timing.cost(partial(on_48_megapixels, photos_for('large', args)[0], name))
+        timing.row(name, f'{cost.ms:.0f}', f'{cost.megabytes * 2**20 / (8000 * 6000 * 3):.1f}')
+
+
+def nets(args: argparse.Namespace) -> None:
+    speed_nets.report()
 
 
 if __name__ == '__main__':
+    tables = {each.__name__: each for each in (transforms, epoch, files, start, memory, nets)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('data', type=Path, help='a prepared folder')
-    data = parser.parse_args().data
-    torch.set_num_threads(1)
-    cv2.setNumThreads(1)
-    np.random.seed(0)
-    time_transforms(layout.photos_at(data), [(640, 360), (1152, 864), (4000, 3000)])
-    time_augment(data)
+    parser.add_argument('frames', type=Path, help='a folder of five or more full-size photos')
+    parser.add_argument('--tables', nargs='+', choices=tables, default=[*tables])
+    arguments = parser.parse_args()
+    for table in arguments.tables:
+        tables[table](arguments)

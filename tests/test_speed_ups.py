@@ -1,0 +1,103 @@
+"""What makes the networks faster leaves their results as they were. Nothing here is timed."""
+
+import copy
+import threading
+
+import mmcfm.magic  # noqa: F401  # isort: skip
+import pytest
+import torch
+from mmagic.models.editors.cyclegan import ResnetGenerator
+
+from mmcfm.data import checking, source
+from mmcfm.jobs import ranks, workers
+from mmcfm.nn import speed
+from mmcfm.nn.cfm_generator import CFMGenerator
+from mmcfm.nn.dasr import DASRNet
+
+# Each net, its input, and how to get grey levels from it.
+NETS = dict(
+    cyclegan=(
+        lambda: ResnetGenerator(3, 3, 8, norm_cfg=dict(type='IN'), num_blocks=2),
+        lambda net, noise: 127.5 * net(2 * noise[:, :3] - 1),
+    ),
+    cfm_gan=(
+        lambda: CFMGenerator(width=8, halvings=2, blocks=2, encoder_width=4, crop=16),
+        lambda net, noise: 127.5 * net(2 * noise - 1, seed=0)['image'],
+    ),
+    dasr=(
+        lambda: DASRNet(width=16, groups=1, blocks=2, encoder_width=4),
+        lambda net, noise: net(255 * noise[:, :3]),
+    ),
+)
+
+
+def pair(name):
+    torch.manual_seed(0)
+    make, run = NETS[name]
+    plain, noise = make().eval(), torch.rand(2, 4, 48, 64)
+    fast = copy.deepcopy(plain)
+    speed.channels_last(fast)
+    return plain, fast, lambda net: run(net, noise)
+
+
+@pytest.mark.parametrize('name', NETS)
+def test_channels_last_keeps_keys_outputs_and_gradients(name):
+    plain, fast, run = pair(name)
+    assert list(plain.state_dict()) == list(fast.state_dict())
+    made = [run(net) for net in (plain, fast)]
+    torch.testing.assert_close(*made, atol=0.01, rtol=0)
+    gradients = []
+    for net, image in zip((plain, fast), made, strict=True):
+        image.square().mean().backward()
+        used = [each.grad.flatten() for each in net.parameters() if each.grad is not None]
+        gradients.append(torch.cat(used))
+    assert (gradients[0] - gradients[1]).norm() < 0.01 * gradients[0].norm()
+
+
+@pytest.mark.parametrize('name', NETS)
+def test_bfloat16_moves_an_image_by_under_two_grey_levels(name):
+    plain, fast, run = pair(name)
+    with speed.precision(fast, True):
+        made = run(fast)
+    assert 0.001 < (made - run(plain)).abs().mean() < 2
+
+
+@pytest.mark.parametrize('present', [False, True])
+def test_bfloat16_is_the_default_only_where_the_hardware_has_it(monkeypatch, present):
+    monkeypatch.setattr(speed, 'has_bf16', lambda _: present)
+    net = torch.nn.Linear(2, 2)
+    for setting, used in (None, present), (False, False), (True, True):
+        with speed.precision(net, setting):
+            assert (net(torch.ones(2)).dtype == torch.bfloat16) == used
+
+
+def test_fused_adam_carries_on_from_plain_adams_state_as_that_would():
+    plain, fast, run = pair('dasr')
+
+    def step(net, optimiser):
+        optimiser.zero_grad()
+        run(net).square().mean().backward()
+        optimiser.step()
+
+    adam = torch.optim.Adam(plain.parameters(), lr=1e-3, eps=1e-3)
+    step(plain, adam)
+    fused = speed.FusedAdam(fast.parameters())
+    fast.load_state_dict(plain.state_dict())
+    fused.load_state_dict(copy.deepcopy(adam.state_dict()))
+    step(plain, adam)
+    step(fast, fused)
+    torch.testing.assert_close(fast.state_dict(), plain.state_dict(), atol=5e-5, rtol=0)
+
+
+def test_photos_overlap_in_one_process_when_the_net_is_on_an_accelerator(
+    prepared, out, monkeypatch
+):
+    monkeypatch.setattr(ranks, 'device', lambda: 'meta')
+    net, together = torch.nn.Linear(1, 1), threading.Barrier(2, timeout=20)
+
+    def work(photo, stem):
+        together.wait()
+        return photo.name, net.weight.device.type
+
+    photos = checking.check(source.read(prepared)).photos[:4]
+    assert workers.run(work, photos, out, 2, net) == [(photo.name, 'meta') for photo in photos]
