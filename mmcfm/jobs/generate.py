@@ -4,6 +4,7 @@ import io
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 
 from mmcfm import weather
@@ -41,9 +42,8 @@ class Outcome:
 
 
 def generate(settings: Settings, source: Photo, stem: str) -> list[Outcome]:
-    rgb = images.read_rgb(source.path)
-    before = Image.fromarray(rgb)
-    outcomes = []
+    before = images.decode(source.path).image
+    rgb, outcomes = np.asarray(before), []
     for label, model in settings.weathers.items():
         name = f'{stem}_{label}.jpg'
         rng = batch.rng_for(settings.seed, name)

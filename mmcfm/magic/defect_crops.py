@@ -75,13 +75,9 @@ class DefectCrops(BaseDataset):
         return dict(patch=patch, class_number=number, photo_id=photo_id, rng=rng)
 
 
-def _shuffled(photos: list[Photo]) -> list[tuple[int, Photo]]:
-    return [(int(at), photos[at]) for at in np.random.default_rng(0).permutation(len(photos))]
-
-
 def _real(photos: list[Photo], defects: list[str]) -> Iterator[tuple[int, Patch]]:
     room = dict.fromkeys(defects, _SPOTS)
-    for photo_id, photo in _shuffled(photos):
+    for photo_id, photo in donors.shuffled(photos):
         if boxes := [box for box in photo.boxes if room.get(box.label, 0) > 0]:
             rgb = images.read_rgb(photo.path)
             for box in boxes:
@@ -93,7 +89,7 @@ def _healthy(
     photos: list[Photo], carriers: list[str], bank: list[Donor], count: int
 ) -> Iterator[tuple[int, Patch]]:
     """Places where a defect could be painted, as they are."""
-    rng, chosen = np.random.default_rng(0), _shuffled(photos)[: min(_PHOTOS, count // 4 + 1)]
+    rng, chosen = np.random.default_rng(0), donors.shuffled(photos)[: min(_PHOTOS, count // 4 + 1)]
     real = [donor for donor in bank if donor.label]
     for photo_id, photo in chosen:
         rgb, (own, others) = images.read_rgb(photo.path), roles.boxes_by_role(photo, carriers)

@@ -59,11 +59,15 @@ def cut(rgb: np.ndarray, xyxy: tuple[float, ...], label: str | None) -> Patch:
     )
 
 
+def shuffled(photos: list[Photo]) -> list[tuple[int, Photo]]:
+    """Each with its index, always in the same order."""
+    return [(int(at), photos[at]) for at in np.random.default_rng(0).permutation(len(photos))]
+
+
 def collect(photos: list[Photo], carriers: list[str], defects: list[str]) -> list[Donor]:
     donors: list[Donor] = []
     taken: Counter[str] = Counter()
-    for index in np.random.default_rng(0).permutation(len(photos)):
-        photo = photos[index]
+    for _, photo in shuffled(photos):
         holders, others = roles.boxes_by_role(photo, carriers)
         wanted = [
             (box, holder)

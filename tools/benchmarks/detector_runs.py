@@ -56,15 +56,8 @@ def with_copies(data: Path, split: str, out: Path) -> Path:
 
 def pipeline(*steps: dict) -> dict:
     """The baseline's, with `steps` between its resize and its flip."""
-    around = [
-        dict(type='LoadImageFromFile'),
-        dict(type='LoadAnnotations'),
-        dict(type='Resize', scale=(384, 288), keep_ratio=True),
-        *steps,
-        dict(type='RandomFlip', prob=0.5),
-        dict(type='PackDetInputs'),
-    ]
-    return dict(train_dataloader=dict(dataset=dict(pipeline=around)))
+    *before, flip, pack = steps_of('baseline')
+    return dict(train_dataloader=dict(dataset=dict(pipeline=[*before, *steps, flip, pack])))
 
 
 @dataclass(frozen=True)
@@ -97,12 +90,11 @@ def shipped(name: str) -> Path:
     return configs.find(f'faster-rcnn_r18_cpu_{name}')
 
 
-def pipeline_of(name: str) -> dict:
-    steps = configs.load(shipped(name)).to_dict()['train_pipeline']
-    return dict(train_dataloader=dict(dataset=dict(pipeline=steps)))
+def steps_of(name: str) -> list[dict]:
+    return configs.load(shipped(name)).to_dict()['train_pipeline']
 
 
-def steps_as_for(data: Path) -> tuple[Path, dict]:
+def iterations_as_for(data: Path) -> tuple[Path, dict]:
     """A config and its changes that train for as many steps as ten epochs of `data` take."""
     steps = EPOCHS * math.ceil(len(names_in(data / 'train.json')) / BATCH)
     return HERE / 'configs' / 'few_defects.py', dict(train_cfg=dict(max_iters=steps))

@@ -43,7 +43,7 @@ def design(args: argparse.Namespace) -> Iterator[Row]:
         folder = args.work_dirs / 'design' / name
         if name == 'hict':
             made = tuple(_hict_copies(data, weather, args) for weather in ('fog', 'snow'))
-            title, run = 'HICT', Run(folder, data, *runs.steps_as_for(data), extra=made)
+            title, run = 'HICT', Run(folder, data, *runs.iterations_as_for(data), extra=made)
         else:
             title, changes = DESIGNS[name]
             run = Run(folder, data, runs.shipped('baseline'), changes)
@@ -69,7 +69,7 @@ def idd(args: argparse.Namespace) -> Iterator[Row]:
 def retinanet(args: argparse.Namespace) -> Iterator[Row]:
     yield ['RetinaNet on CPLID', *SCORES]
     for name in args.only or runs.SHIPPED:
-        changes = runs.pipeline_of(name)
+        changes = runs.pipeline(*runs.steps_of(name)[3:-2])
         run = Run(args.work_dirs / 'retinanet' / name, args.data, runs.RETINANET, changes)
         yield [f'`{name}`', *cells(run.scores('--quick'))]
 
@@ -77,14 +77,12 @@ def retinanet(args: argparse.Namespace) -> Iterator[Row]:
 def leak(args: argparse.Namespace) -> Iterator[Row]:
     """One detector, trained on a random split of photos and their copies, and scored twice."""
     yield ['Scored on', 'mAP50:95', '95% interval', 'AP50', 'Defect AP']
-    data, folder = (
-        runs.design_split(args.data, args.work_dirs / 'design_split'),
-        args.work_dirs / 'leak',
-    )
+    data = runs.design_split(args.data, args.work_dirs / 'design_split')
+    folder = args.work_dirs / 'leak'
     pool, unseen = (runs.with_copies(data, split, folder / split) for split in ('train', 'val'))
     if not (folder / 'random' / 'val.json').exists():
         mmcfm('prepare', pool, '--group-by', 'none', '--out', folder / 'random')
-    run = Run(folder / 'run', folder / 'random', *runs.steps_as_for(data))
+    run = Run(folder / 'run', folder / 'random', *runs.iterations_as_for(data))
     scores = run.scores('--quick', '--real', unseen)
     rows = {
         'its own random split': scores['clear'],

@@ -1,6 +1,6 @@
 """The augmentations that are compared on the design split."""
 
-from detector_runs import pipeline
+from detector_runs import pipeline, steps_of
 
 WIDE = ('fog', 'snow', 'blizzard', 'frost', 'rain', 'spray', 'dusk')
 FOG_AND_SNOW = dict(type='RandomWeather', weathers=('fog', 'snow'), prob=0.6, stack=0)
@@ -8,16 +8,7 @@ ALL_WEATHERS = dict(type='RandomWeather', weathers=WIDE, prob=0.7, stack=0.3)
 MIX_UP = dict(type='MMAMixUp', prob=0.3, alpha=0.5)
 COLLAGE, WEATHER = dict(type='ObjectCollage'), dict(type='RandomWeather')
 WHOLE_OBJECTS = dict(COLLAGE, pieces=4, close_ups=0)
-ALBU = dict(
-    type='SeededAlbu',
-    prob=0.6,
-    transforms=[
-        dict(type='RandomFog'),
-        dict(type='RandomSnow', method='bleach'),
-        dict(type='RandomSnow', method='texture'),
-        dict(type='RandomRain'),
-    ],
-)
+ALBU = next(step for step in steps_of('albu') if step['type'] == 'SeededAlbu')
 PEERS = dict(custom_imports=dict(imports=['mmcfm.det', 'physics_transform']))
 
 DESIGNS = dict(
