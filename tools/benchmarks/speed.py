@@ -27,7 +27,7 @@ from mmengine.registry import init_default_scope
 from mmengine.runner import Runner
 
 from mmcfm import weather
-from mmcfm.data import images, layout
+from mmcfm.data import images, layout, output
 from mmcfm.jobs import config_data, configs
 from mmcfm.jobs.augment import augment
 from mmcfm.machine import core_count
@@ -73,7 +73,8 @@ def transform_calls(title: str, ours: bool, paths: list[Path], size: str) -> lis
         transform = CachedMixUp(img_scale=samples[0]['img'].shape[1::-1], prob=1.0)
     first = copy.deepcopy(samples[: 1 if name else 5])
     calls = [lambda sample=sample: transform(dict(sample)) for sample in samples]
-    return [lambda: all(transform(sample) for sample in first), *calls]
+    rounds = 5 if ours else 1  # or it would be over before the clock has settled
+    return [lambda: all(transform(sample) for sample in first), *calls * rounds]
 
 
 def transforms(args: argparse.Namespace) -> None:
@@ -85,15 +86,15 @@ def transforms(args: argparse.Namespace) -> None:
             timing.compared(f'{title}; {size}', *map(timing.cost, sides))
 
 
-def step_times(data: Path, workers: int) -> list[float]:
+def step_times(data: Path) -> list[float]:
     """One model takes batches from each config in turn, so that drift falls on both alike."""
+    cv2.setNumThreads(0)  # as MMDetection's runtime does
     loaders = []
     for name in ('mmcfm', 'baseline'):
         cfg = configs.load(f'faster-rcnn_r18_cpu_{name}')
         config_data.use_detection_data(cfg, data, ['train'])
         init_default_scope('mmdet')
-        loader = dict(cfg.train_dataloader, num_workers=workers)
-        loaders.append(iter(Runner.build_dataloader(loader, seed=0)))
+        loaders.append(iter(Runner.build_dataloader(cfg.train_dataloader, seed=0)))
     model = MODELS.build(cfg.model)
     model.init_weights()
     optimiser = build_optim_wrapper(model, cfg.optim_wrapper)
@@ -107,12 +108,9 @@ def step_times(data: Path, workers: int) -> list[float]:
 
 
 def epoch(args: argparse.Namespace) -> None:
-    timing.header(
-        'Loader workers', 'A step with the recipe, ms', 'With flips only, ms', 'Slower by'
-    )
-    for workers in (0, 1):
-        ours, peer = timing.isolated(step_times, args.data, workers)
-        timing.row(workers, f'{ours:.0f}', f'{peer:.0f}', f'{ours / peer - 1:.1%}')
+    timing.header('A training step', 'With the recipe, ms', 'With flips only, ms', 'Slower by')
+    ours, peer = timing.isolated(step_times, args.data)
+    timing.row('`faster-rcnn_r18_cpu`', f'{ours:.0f}', f'{peer:.0f}', f'{ours / peer - 1:.1%}')
 
 
 def augmenting(source: Path, out: Path) -> list:
@@ -139,6 +137,13 @@ def by_hict(paths: list[Path], folder: Path) -> list:
     return recoding(paths, speed_nets.MODELS.build(cfg).eval().weathered)
 
 
+def write_copies(paths: list[Path], size: str, copies: int, folder: Path) -> None:
+    for path in paths:
+        jpeg = images.encode_jpeg(sample_of(path, size)['img'][..., ::-1], quality=90)
+        for index in range(copies):
+            output.write_bytes(folder / f'{index}_{path.stem}.jpg', jpeg)
+
+
 def files(args: argparse.Namespace) -> None:
     """Unlike `--data`, the small photos and the frames have no labels to check."""
     timing.comparison('`augment`, fog and snow, for each photo')
@@ -149,12 +154,8 @@ def files(args: argparse.Namespace) -> None:
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        for size, copies in ('small', 30), ('large', 8):
-            (folder / size).mkdir()
-            for path in photos_for(size, args):
-                jpeg = images.encode_jpeg(sample_of(path, size)['img'][..., ::-1], quality=90)
-                for index in range(copies):
-                    (folder / size / f'{index}_{path.stem}.jpg').write_bytes(jpeg)
+        for size, copies in ('small', 30), ('large', 6):
+            timing.isolated(write_copies, photos_for(size, args), size, copies, folder / size)
         for size in SIZES_WH:
             source = args.data if size == 'usual' else folder / size
             paths = layout.photos_at(source)

@@ -83,7 +83,8 @@ def inferences(name: str, plain: bool) -> list:
 
 def difference(name: str) -> float:
     (peer, _), (ours, _) = build(name, True), build(name, False)
-    ours.load_state_dict(peer.state_dict(), strict=False)
+    part = 'generators' if name == CYCLEGAN else 'generator'
+    ours.get_submodule(part).load_state_dict(peer.get_submodule(part).state_dict())
     return float((inference(name, ours)() - inference(name, peer)()).abs().mean())
 
 

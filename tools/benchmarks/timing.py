@@ -22,6 +22,7 @@ class Cost(NamedTuple):
 
 
 def isolated(function: Callable, *arguments: object):
+    """The caller must do no work itself: a fork hangs on the thread pools that it inherits."""
     with ProcessPoolExecutor(1, multiprocessing.get_context('fork')) as pool:
         return pool.submit(_quietly, function, *arguments).result()
 
