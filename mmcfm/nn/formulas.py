@@ -93,7 +93,7 @@ class SnowCover(Formula):
         bias = 1.7 + 1.5 * drift + 0.5 * amount + 0.6 * broad + 0.6 * patchy - 2 * (1 - strength)
         vegetation = (_colour(raw, -8, 16, -8) * local_rgb).sum(1, keepdim=True).tanh()
         bias = bias + 1.5 * vegetation - (weights * local_rgb).sum(1, keepdim=True)
-        white = 0.86 + 0.03 * brightness + 0.02 * light - luma(local_rgb) * pixels.RELIEF
+        white = 0.86 + 0.03 * brightness + 0.02 * light - float(pixels.RELIEF) * luma(local_rgb)
         onset = torch.full_like(bias, min(1.0, 2 * strength))
         return torch.cat([weights, bias, white, onset], dim=1)
 

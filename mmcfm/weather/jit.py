@@ -14,7 +14,7 @@ from numba.extending import overload, register_jitable
 
 from mmcfm.nn import pixels
 
-_OPTIONS = dict(fastmath=True, error_model='numpy')
+_OPTIONS: Any = dict(fastmath=True, error_model='numpy')
 # Numba's cache notices a change to a function's own file, but not to what it calls.
 _CALLED = hashlib.sha256(Path(pixels.__file__).read_bytes() + Path(__file__).read_bytes())
 
@@ -25,7 +25,7 @@ def compiled(function: Callable, variant: str = '') -> Any:
     Each `variant` of a closure has its own files, since processes race for a shared index.
     """
     function.__qualname__ = f'{function.__name__}_{variant}_{_CALLED.hexdigest()[:8]}'
-    dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
+    dispatcher: Any = numba.njit(function, nogil=True, **_OPTIONS)
     with contextlib.suppress(RuntimeError):
         dispatcher.enable_caching()
     return dispatcher
@@ -35,7 +35,7 @@ for _, _function in inspect.getmembers(pixels, inspect.isfunction):
     register_jitable(forceinline=True, **_OPTIONS)(_function)
 
 
-@overload(torch.sigmoid, jit_options=dict(_OPTIONS, forceinline=True), strict=False)
+@overload(torch.sigmoid, jit_options=_OPTIONS | dict(forceinline=True), strict=False)
 def _sigmoid(level: Any) -> Callable:
     """Within 0.0002. A call to `exp` would keep the loop around it from being vectorised."""
 
