@@ -43,6 +43,7 @@ def load(weather: str) -> FieldGenerator:
 
 
 @functools.lru_cache(maxsize=32)
+@torch.inference_mode(False)  # `apply` may be the first caller, and is not the only one
 def _read(file: Path, modified_ns: int = 0, **changes: str) -> FieldGenerator:
     try:
         with safe_open(file, 'pt') as opened:
