@@ -85,7 +85,7 @@ def _rgb(image: Image.Image) -> Image.Image:
         raise ValueError('its pixels are floating-point numbers')
     if image.mode.startswith('I'):  # 16-bit grey, which `convert` would clip to white
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    image.info.clear()
+    image.info.pop('transparency', None)  # alpha is dropped, without a warning
     return image if image.mode == 'RGB' else image.convert('RGB')
 
 
