@@ -33,7 +33,8 @@ class Trained:
     bf16: bool | None = False
 
     def generate(self, condition: Tensor, seed: int) -> Tensor:
-        return self.generator.generate(condition, seed, self.bf16)
+        with speed.precision(self.generator, self.bf16):
+            return self.generator.generate(condition, seed)
 
     def remake(self, rgb: np.ndarray, hole: np.ndarray | None, seed: int) -> np.ndarray:
         """Repaint the `hole` and no other pixel, or without one restore the whole photo."""

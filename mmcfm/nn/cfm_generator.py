@@ -8,7 +8,6 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mmcfm.errors import UserError, require_count
-from mmcfm.nn import speed
 from mmcfm.nn.cfm_layers import (
     CandidateAttention,
     ReflectingConv,
@@ -215,11 +214,10 @@ class CFMGenerator(nn.Module):
         return outputs
 
     @torch.inference_mode()
-    def generate(self, condition: Tensor, seed: int, bf16: bool | None = False) -> Tensor:
+    def generate(self, condition: Tensor, seed: int) -> Tensor:
         """The image alone, on the condition's device wherever the weights are."""
         device = self.global_net.head.weight.device
-        with speed.precision(self, bf16):
-            return self(condition.to(device), seed=seed)['image'].to(condition.device)
+        return self(condition.to(device), seed=seed)['image'].to(condition.device)
 
     def _image(self, raw: Tensor, condition: Tensor) -> Tensor:
         made = raw.float().tanh()

@@ -1,5 +1,6 @@
 """Train and score one small detector, and make the data that it needs. Finished work is skipped."""
 
+import functools
 import json
 import math
 from dataclasses import dataclass, replace
@@ -90,6 +91,7 @@ def shipped(name: str) -> Path:
     return configs.find(f'faster-rcnn_r18_cpu_{name}')
 
 
+@functools.cache
 def steps_of(name: str) -> list[dict]:
     return configs.load(shipped(name)).to_dict()['train_pipeline']
 
