@@ -1,6 +1,8 @@
 """What makes the networks faster leaves their results as they were. Nothing here is timed."""
 
 import copy
+import subprocess
+import sys
 import threading
 
 import mmcfm.magic  # noqa: F401  # isort: skip
@@ -52,6 +54,29 @@ def test_channels_last_keeps_keys_outputs_and_gradients(name):
         used = [each.grad.flatten() for each in net.parameters() if each.grad is not None]
         gradients.append(torch.cat(used))
     assert (gradients[0] - gradients[1]).norm() < 0.01 * gradients[0].norm()
+
+
+NARROW_BACKBONES = """
+import torch
+from mmcfm.det import CpuResNet
+from mmdet.models import ResNet
+
+for width, size in (4, (250, 319)), (12, (512, 640)):
+    torch.manual_seed(0)
+    options = dict(depth=18, base_channels=width, norm_eval=False)
+    plain, fast = ResNet(**options).double(), CpuResNet(**options, bf16=False)
+    fast.load_state_dict(plain.state_dict())
+    images, mix = torch.randn(4, 3, *size), torch.randn(8 * width, 1, 1)
+    for net, kind in (plain, torch.float64), (fast, torch.float32):
+        (net(images.to(kind))[-1] * mix).mean().backward()
+    right, made = (net.layer2[0].downsample[0].weight.grad for net in (plain, fast))
+    assert (made - right).norm() < 0.05 * right.norm()
+"""
+
+
+def test_a_narrow_backbones_shortcuts_get_the_right_gradients():
+    """In a process of its own, since the fault that it guards against corrupts memory."""
+    subprocess.run([sys.executable, '-c', NARROW_BACKBONES], check=True, timeout=200)
 
 
 @pytest.mark.parametrize('name', NETS)

@@ -10,7 +10,7 @@ from mmengine.runner import CheckpointLoader
 from torch import Tensor
 
 from mmcfm.compat.downloads import download
-from mmcfm.nn.speed import has_bf16
+from mmcfm.nn.speed import channels_last, has_bf16
 
 
 @CheckpointLoader.register_scheme('timm://')
@@ -31,7 +31,7 @@ class CpuResNet(ResNet):
     def __init__(self, *args: Any, bf16: bool | None = None, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.bf16 = has_bf16(torch.device('cpu')) if bf16 is None else bf16
-        self.to(memory_format=torch.channels_last)
+        channels_last(self)
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         with torch.autocast('cpu', torch.bfloat16, enabled=self.bf16):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import Any
 
 import torch
@@ -44,6 +45,20 @@ class Reflect(nn.ReflectionPad2d):
             return super().forward(features)
 
 
+def _subsample(stride: tuple[int, ...], _: nn.Module, inputs: tuple[Tensor]) -> Tensor:
+    return inputs[0][..., :: stride[0], :: stride[1]]
+
+
+def _overruns(layer: nn.Conv2d) -> bool:
+    """oneDNN (seen in 3.12) sizes a buffer of such a layer's weight gradient by its channels.
+
+    It then fills it in blocks of 16, which crashes, hangs or gives wrong gradients, depending on
+    the processor's caches. Taking the stride first gives the same result by another route.
+    """
+    pointwise = layer.kernel_size == (1, 1) and layer.padding == (0, 0)
+    return pointwise and layer.stride != (1, 1) and layer.in_channels % 16 != 0
+
+
 def channels_last(net: nn.Module) -> None:
     """The weights' order carries over to the features. No key of the state dict changes."""
     for parent in list(net.modules()):
@@ -52,6 +67,9 @@ def channels_last(net: nn.Module) -> None:
                 setattr(parent, name, InstanceNorm(layer.num_features, layer.eps))
             elif type(layer) is nn.ReflectionPad2d:
                 setattr(parent, name, Reflect(layer.padding))
+            elif isinstance(layer, nn.Conv2d) and _overruns(layer):
+                layer.register_forward_pre_hook(partial(_subsample, layer.stride))
+                layer.stride = (1, 1)
     net.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
