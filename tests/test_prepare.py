@@ -113,6 +113,30 @@ def test_yolo(src, out, layout, names_file, names, expected):
     assert list(labels(out, 'val').values()) == [[(expected[1], [10, 10, 20, 30])]]
 
 
+@pytest.mark.parametrize(
+    ('folders', 'index', 'held_out'),
+    [
+        ('a a a b c', 'train: images/a\nval: images/b\ntest: images/c', '3 4'),
+        ('a a a b c', 'path: C:\\set\ntrain: [images/a]\nval: [images\\b, images/c]', '3 4'),
+        ('a a a b c', 'train: ../images/a\nval: /content/set/images/b/\ntest: ../gone', '3'),
+        ('a a a a a', 'train: images\nval: lists/spare.txt\ntest: null', '1'),
+        ('train train train b test', 'train: images/train\nval: images/b', '3 4'),
+        ('train train train val test', 'train: images\nval: images\ntest: images', '3 4'),
+        ('train train train val test', 'train: images/train\nval: /elsewhere/images', '3 4'),
+    ],
+)
+def test_what_a_yolo_index_holds_out_is_never_trained_on(src, out, folders, index, held_out):
+    for number, folder in enumerate(folders.split()):
+        put(src / f'images/{folder}/{number}.jpg')
+        put(src / f'labels/{folder}/{number}.txt', '0 0.5 0.5 0.2 0.2')
+    put(src / 'lists/spare.txt', './images/a/1.jpg')
+    put(src / 'data.yaml', f'names: [insulator]\n{index}')
+    prepare(src, out)
+    stems = [{name[-5] for name in labels(out, *side)} for side in (['train'], ['val', 'test'])]
+    assert stems == [{*'01234'} - {*held_out.split()}, {*held_out.split()}]
+    assert actions(out)['not used'] == ('gone' in index)
+
+
 def test_label_files_named_like_splits_are_not_split_lists(src, out):
     for stem in ('train_01', 'test_01', 'val'):
         put(src / f'{stem}.jpg')

@@ -44,6 +44,7 @@ class Dataset:
     photos: list[Photo]
     root: Path | None = None  # what names are relative to, where the format says
     problems: list[Problem] = field(default_factory=list)
+    split_places: dict[Path, str] = field(default_factory=dict)  # folders and lists that it names
 
 
 def distinct(boxes: Iterable[Box]) -> list[Box]:

@@ -1,5 +1,7 @@
 """Follow the splits that a dataset comes with."""
 
+import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from mmcfm.data.layout import Endings, split_named
@@ -24,16 +26,8 @@ def follow_source(dataset: Dataset, source: Path, lists: Path | None = None) -> 
         if not files:
             raise UserError(f'{lists}: no train.txt, val.txt or test.txt here')
         _follow_lists(dataset, files)
-    elif source.is_dir() and not any(photo.split for photo in dataset.photos):
-        folders = [source, source / 'ImageSets', *sorted(source.glob('**/ImageSets/Main'))]
-        _follow_lists(
-            dataset,
-            {
-                file: split
-                for folder in folders
-                for file, split in _lists_in(folder, dataset).items()
-            },
-        )
+    elif source.is_dir():
+        _follow_own(dataset, Path(os.path.abspath(source)))
     if any(photo.split for photo in dataset.photos):
         for photo in dataset.photos:
             if photo.split is None:
@@ -41,14 +35,35 @@ def follow_source(dataset: Dataset, source: Path, lists: Path | None = None) -> 
                 dataset.problems.append(Problem(str(photo.path), 'in no split', 'added to train'))
 
 
+def _follow_own(dataset: Dataset, source: Path) -> None:
+    """Lists found by name count only where the labels gave no split. Held out stays held out."""
+    given = [(photo, photo.split) for photo in dataset.photos if photo.split]
+    files = dict(dataset.split_places)
+    if not given:
+        for folder in source, source / 'ImageSets', *sorted(source.glob('**/ImageSets/Main')):
+            files |= _lists_in(folder, dataset)
+    if files:
+        _follow_lists(dataset, files)
+    for photo, split in given:
+        if split != 'train' or not photo.split:
+            photo.split = split
+
+
+def _lines(place: Path, photos: Iterable[Path]) -> Iterable[str]:
+    if place.is_dir():
+        return (str(photo) for photo in photos if place in photo.parents)
+    return filter(None, map(str.strip, read_text(place).splitlines()))
+
+
 def _follow_lists(dataset: Dataset, files: dict[Path, str]) -> None:
+    """A folder among `files` lists all that lies below it."""
     photos = {photo.path: photo for photo in dataset.photos}
     endings = Endings(photos)
     for photo in dataset.photos:
         photo.split = None
     # Training lists come first, so a photo that is also held out ends up held out.
     for file, split in sorted(files.items(), key=lambda item: SPLITS.index(item[1])):
-        for line in filter(None, map(str.strip, read_text(file).splitlines())):
+        for line in _lines(file, photos):
             found = [photos[path] for path in endings.matching(line)]
             if len(found) > 1:
                 raise UserError(

@@ -2,17 +2,18 @@
 
 import os
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import yaml
 
 from mmcfm.data.layout import PhotoIndex, photos_among, split_named, split_of_folder, with_suffix
-from mmcfm.data.records import Box, Dataset, Photo, Problem, distinct, finite_numbers
+from mmcfm.data.records import SPLITS, Box, Dataset, Photo, Problem, distinct, finite_numbers
 from mmcfm.data.text import composed, read_text
 from mmcfm.errors import UserError
 
 INDEX = 'data.yaml'
 _MAX_NAMELESS = 10_000
+_MAX_DEPTH = 20  # of the part of a split's path that is looked for
 
 
 def read(folder: Path, files: list[Path]) -> Dataset | None:
@@ -22,7 +23,8 @@ def read(folder: Path, files: list[Path]) -> Dataset | None:
     pairs = {file: index.photo_of(file) for file in with_suffix(files, '.txt')}
     if not any(pairs.values()):
         return None
-    names = {number: composed(name.strip()) for number, name in _class_names(files).items()}
+    index_file, settings, names = _index(files)
+    names = {number: composed(name.strip()) for number, name in names.items()}
     photos = {
         path: Photo(path, split=split_of_folder(path, folder), relative=True) for path in paths
     }
@@ -37,10 +39,36 @@ def read(folder: Path, files: list[Path]) -> Dataset | None:
     # Unused numbers count too, so that writing YOLO again renumbers nothing.
     numbers = range(0 if names else max(map(int, used), default=-1) + 1)
     classes = list(dict.fromkeys(names.values() or map(str, numbers)))
-    return Dataset(classes, list(photos.values()), problems=problems)
+    dataset = Dataset(classes, list(photos.values()), problems=problems)
+    _find_splits(dataset, index_file, settings, folder, files)
+    return dataset
 
 
-def _class_names(files: list[Path]) -> dict[int, str]:
+def _find_splits(
+    dataset: Dataset, index: Path, settings: dict, folder: Path, files: list[Path]
+) -> None:
+    """A path may be another machine's, so its longest tail that lies in `folder` counts."""
+    known = {*with_suffix(files, '.txt'), *(each for file in files for each in file.parents)}
+    places: dict[Path, str] = {}
+    for split in SPLITS:
+        entries = settings.get(split, [])
+        for entry in entries if isinstance(entries, list) else [entries]:
+            if not isinstance(entry, str) or entry in ('', '~', 'null'):
+                continue
+            root = settings['path'] if isinstance(settings.get('path'), str) else ''
+            parts = PurePosixPath(f'./{root}/{entry}'.replace('\\', '/')).parts[-_MAX_DEPTH:]
+            tails = (Path(*parts[start:]) for start in range(len(parts)))
+            found = (base / tail for tail in tails for base in (index.parent, folder))
+            if not (place := next(filter(known.__contains__, found), None)):
+                dataset.problems.append(Problem(str(index), f'{entry} is not here', 'not used'))
+            elif split == 'train' or any(place not in each.path.parents for each in dataset.photos):
+                places.setdefault(place, split)
+    if {*places.values()} - {'train'}:  # `val` often just repeats `train`
+        dataset.split_places = places
+
+
+def _index(files: list[Path]) -> tuple[Path, dict, dict[int, str]]:
+    """The file that names the classes, its other settings, and the names."""
     for file in with_suffix(files, '.yaml', '.yml'):
         try:
             # BaseLoader keeps every scalar as text: a class may be called `no` or `007`.
@@ -50,13 +78,14 @@ def _class_names(files: list[Path]) -> dict[int, str]:
             if isinstance(names, dict):
                 if not all(isinstance(name, str) and name.strip() for name in names.values()):
                     raise ValueError('each must be a word')
-                return dict(sorted((int(number), name) for number, name in names.items()))
+                return file, settings, dict(sorted((int(key), names[key]) for key in names))
         except (yaml.YAMLError, ValueError, RecursionError) as error:
             raise UserError(f'{file}: cannot read the class names ({error})') from error
     for file in files:
         if file.name == 'classes.txt' or file.suffix == '.names':
-            return dict(enumerate(filter(None, map(str.strip, read_text(file).splitlines()))))
-    return {}
+            lines = filter(None, map(str.strip, read_text(file).splitlines()))
+            return file, {}, dict(enumerate(lines))
+    return Path(), {}, {}
 
 
 def _boxes(file: Path, names: dict[int, str]) -> list[Box]:
