@@ -40,7 +40,8 @@ load, label, pack = (
     dict(type=name) for name in ('LoadImageFromFile', 'LoadAnnotations', 'PackDetInputs')
 )
 train_dataloader = dict(
-    dataset=dict(pipeline=[load, label, resize, dict(type='RandomFlip', prob=0.5), pack])
+    num_workers=0,
+    dataset=dict(pipeline=[load, label, resize, dict(type='RandomFlip', prob=0.5), pack]),
 )
 val_dataloader = test_dataloader = dict(dataset=dict(pipeline=[load, resize, label, pack]))
 del resize, load, label, pack

@@ -43,24 +43,32 @@ def _detail(grey: Image.Image, factor: int) -> np.ndarray:
     return pixels - (rows[:, :-2] + rows[:, 1:-1] + rows[:, 2:]) / 9
 
 
+class Original:
+    """A box's detail, at the finest scale where it has any. A blank box cannot fail."""
+
+    def __init__(self, image: Image.Image, xyxy: tuple[float, ...]) -> None:
+        x1, y1 = (max(0, math.floor(value) - _MARGIN) for value in xyxy[:2])
+        x2, y2 = (
+            min(limit, math.ceil(value) + _MARGIN)
+            for value, limit in zip(xyxy[2:], image.size, strict=True)
+        )
+        self.window, side = (x1, y1, x2, y2), min(x2 - x1, y2 - y1)
+        grey = image.crop(self.window).convert('F')
+        self.factor, self.power = max(1, side // _ENOUGH_SIDE), 0.0
+        while side >= 3 * self.factor:
+            self.detail = _detail(grey, self.factor)
+            self.power = float(np.mean(self.detail**2))
+            if self.power >= _MIN_DETAIL**2:
+                break
+            self.factor *= 2
+
+    def seen_in(self, image: Image.Image) -> Visibility:
+        if self.power < _MIN_DETAIL**2:
+            return Visibility(1.0, 1.0)
+        generated = _detail(image.crop(self.window).convert('F'), self.factor)
+        shared, power = (float(np.mean(each * generated)) for each in (self.detail, generated))
+        return Visibility(shared / self.power, shared / math.sqrt(self.power * power + 1e-12))
+
+
 def measure(before: Image.Image, after: Image.Image, xyxy: tuple[float, ...]) -> Visibility:
-    """Compare at the finest scale where the original has detail. A blank box cannot fail."""
-    x1, y1 = (max(0, math.floor(value) - _MARGIN) for value in xyxy[:2])
-    x2, y2 = (
-        min(limit, math.ceil(value) + _MARGIN)
-        for value, limit in zip(xyxy[2:], before.size, strict=True)
-    )
-    crops = [image.crop((x1, y1, x2, y2)).convert('F') for image in (before, after)]
-    side = min(x2 - x1, y2 - y1)
-    factor = max(1, side // _ENOUGH_SIDE)
-    while side >= 3 * factor:
-        original = _detail(crops[0], factor)
-        power = float(np.mean(original**2))
-        if power >= _MIN_DETAIL**2:
-            generated = _detail(crops[1], factor)
-            shared = float(np.mean(original * generated))
-            return Visibility(
-                shared / power, shared / math.sqrt(power * float(np.mean(generated**2)) + 1e-12)
-            )
-        factor *= 2
-    return Visibility(1.0, 1.0)
+    return Original(before, xyxy).seen_in(after)

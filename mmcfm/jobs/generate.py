@@ -44,6 +44,7 @@ class Outcome:
 def generate(settings: Settings, source: Photo, stem: str) -> list[Outcome]:
     before = images.decode(source.path).image
     rgb, outcomes = np.asarray(before), []
+    originals = [visibility.Original(before, box.xyxy) for box in source.boxes]
     for label, model in settings.weathers.items():
         name = f'{stem}_{label}.jpg'
         rng = batch.rng_for(settings.seed, name)
@@ -54,7 +55,7 @@ def generate(settings: Settings, source: Photo, stem: str) -> list[Outcome]:
             jpeg = images.encode_jpeg(weather.apply(rgb, model, strength, rng))
             after = Image.open(io.BytesIO(jpeg))
             after.draft('L', None)
-            boxes = [visibility.measure(before, after, box.xyxy) for box in source.boxes]
+            boxes = [original.seen_in(after) for original in originals]
             photo = batch.copy_of(source, settings.images, name, weather=label, strength=strength)
             outcome = Outcome(source, photo, draws, boxes, min_edges)
             if outcome.kept:

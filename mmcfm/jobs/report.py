@@ -1,6 +1,7 @@
 """The self-contained page that `augment` writes, and what other pages share with it."""
 
 import base64
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -11,11 +12,13 @@ from PIL import Image, ImageDraw
 
 from mmcfm.data import images
 from mmcfm.data.records import Box, Photo, Problem
+from mmcfm.machine import core_count
 
 T = TypeVar('T')
 CLOSE_UPS = 12
 _ROW_LENGTH = 5
 _SAMPLE_PHOTOS = 8
+_THREADS = 4  # each holds a decoded photo
 _LISTED_PROBLEMS = 100
 _COLOURS = ('#ff3b30', '#ffd60a', '#00c7ff', '#30d158', '#ff66e0', '#ff9f0a')
 
@@ -47,18 +50,20 @@ def render(title: str, page: Page, problems: list[Problem]) -> str:
         {box.label for box in shown + [view.box for view in page.close_ups if view.box]}
     )
     colours = colours_of(labels)
-    close_ups = [
-        (view, [picture(photo, colours, view.box) for photo in (view.source, view.photo)])
-        for view in page.close_ups
-    ]
     by_source: dict[str, list[tuple[Photo, str]]] = {}
     for view in page.images:
         row = by_source.setdefault(view.source.name, [(view.source, view.source.name)])
         row.append((view.photo, view.caption))
-    samples = [
-        [(caption, picture(photo, colours)) for photo, caption in row[:_ROW_LENGTH]]
-        for row in spread(list(by_source.values()), _SAMPLE_PHOTOS)
-    ]
+
+    def close_up(view: View) -> tuple:
+        return view, [picture(photo, colours, view.box) for photo in (view.source, view.photo)]
+
+    def sample(row: list[tuple[Photo, str]]) -> list:
+        return [(caption, picture(photo, colours)) for photo, caption in row[:_ROW_LENGTH]]
+
+    with ThreadPoolExecutor(min(core_count(), _THREADS)) as pool:
+        close_ups = [*pool.map(close_up, page.close_ups)]
+        samples = [*pool.map(sample, spread(list(by_source.values()), _SAMPLE_PHOTOS))]
     return fill(
         'report.html',
         problems,

@@ -80,6 +80,16 @@ class FusedAdam(torch.optim.Adam):
         options.setdefault('fused', torch.__version__ >= '2.5' or None)
         super().__init__(params, **options)
 
+    def _init_group(self, group: dict, weights: list[Tensor], *rest: list[Tensor]) -> Any:
+        """Hand over views in memory order. On a CPU, any other gradient is copied first."""
+        found = super()._init_group(group, weights, *rest)
+        turned = [each.dim() == 4 and not each.is_contiguous() for each in weights]
+        for tensors in weights, *rest:
+            for index, each in enumerate(tensors):
+                if turned[index] and each.dim() == 4:
+                    tensors[index] = each.permute(0, 2, 3, 1)
+        return found
+
     def load_state_dict(self, state_dict: dict) -> None:
         """Plain Adam's too. The fused pass pairs values by their order in memory."""
         fused = dict(fused=self.defaults['fused'])

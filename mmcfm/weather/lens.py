@@ -40,8 +40,9 @@ def _ferns(size_hw: tuple[int, int], rng: np.random.Generator) -> Tensor:
     pixels = points.imag.astype(int) % height * width + points.real.astype(int) % width
     weights = np.repeat(np.abs(needles) / _POINTS * rng.uniform(0.2, 1.2, (stems, 1)), _POINTS)
     ink = np.bincount(pixels.ravel(), weights, height * width).astype(np.float32)
-    plane = torch.from_numpy(ink).view(1, 1, height, width)
-    return F.avg_pool2d(F.pad(plane, (0, 1, 0, 1)), 2, 1)
+    plane = F.pad(torch.from_numpy(ink).view(1, 1, height, width), (0, 1, 0, 1))
+    pairs = plane[:, :, :-1] + plane[:, :, 1:]  # `avg_pool2d` takes ten times as long
+    return (pairs[..., :-1] + pairs[..., 1:]).mul_(0.25)
 
 
 def _ice(size: tuple[int, int], strength: float, rng: np.random.Generator) -> _Film:

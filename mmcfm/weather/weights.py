@@ -12,6 +12,7 @@ from torch import Tensor
 
 from mmcfm.errors import UserError
 from mmcfm.nn.field_generator import FieldGenerator
+from mmcfm.nn.speed import channels_last
 
 _SHIPPED = Path(__file__).parent / 'models'
 # Each weather's file. The weather's name is that of its formula.
@@ -53,4 +54,5 @@ def _read(file: Path, modified_ns: int = 0, **changes: str) -> FieldGenerator:
         model.load_state_dict(safetensors.torch.load_file(file))
     except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
         raise UserError(f'{file}: not a field model ({error})') from error
+    channels_last(model)
     return model.eval().requires_grad_(False)

@@ -12,6 +12,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import mmcfm.det as det  # isort: skip (it mends the hosts, so it comes before them)
 import albumentations
@@ -21,7 +22,7 @@ import speed_nets
 import timing
 import torch
 from mmdet.datasets.transforms import CachedMixUp
-from mmdet.registry import MODELS
+from mmdet.registry import HOOKS, MODELS
 from mmengine.optim import build_optim_wrapper
 from mmengine.registry import init_default_scope
 from mmengine.runner import Runner
@@ -86,15 +87,20 @@ def transforms(args: argparse.Namespace) -> None:
             timing.compared(f'{title}; {size}', *map(timing.cost, sides))
 
 
-def step_times(data: Path) -> list[float]:
-    """One model takes batches from each config in turn, so that drift falls on both alike."""
+def step_times(data: Path, workers: int) -> np.ndarray:
+    """One model takes six batches from each config in turn, so that drift falls on both alike.
+
+    Gives ms by turn and config. A turn's first two steps do not count: their batches were ready.
+    """
     cv2.setNumThreads(0)  # as MMDetection's runtime does
     loaders = []
     for name in ('mmcfm', 'baseline'):
         cfg = configs.load(f'faster-rcnn_r18_cpu_{name}')
         config_data.use_detection_data(cfg, data, ['train'])
         init_default_scope('mmdet')
-        loaders.append(iter(Runner.build_dataloader(cfg.train_dataloader, seed=0)))
+        loader = Runner.build_dataloader(dict(cfg.train_dataloader, num_workers=workers), seed=0)
+        HOOKS.build(cfg.default_hooks.loader).before_train(SimpleNamespace(train_dataloader=loader))
+        loaders.append(iter(loader))
     model = MODELS.build(cfg.model)
     model.init_weights()
     optimiser = build_optim_wrapper(model, cfg.optim_wrapper)
@@ -103,14 +109,22 @@ def step_times(data: Path) -> list[float]:
     def step(loader) -> None:
         model.train_step(next(loader), optimiser)
 
-    times = [[timing.seconds(partial(step, each)) for each in loaders] for _ in range(45)]
-    return [1000 * statistics.fmean(column) for column in zip(*times[5:], strict=True)]
+    times = [
+        [[timing.seconds(partial(step, each)) for _ in range(6)] for each in loaders]
+        for _ in range(22)
+    ]
+    return 1000 * np.array(times)[1:, :, 2:].mean(2)
 
 
 def epoch(args: argparse.Namespace) -> None:
-    timing.header('A training step', 'With the recipe, ms', 'With flips only, ms', 'Slower by')
-    ours, peer = timing.isolated(step_times, args.data)
-    timing.row('`faster-rcnn_r18_cpu`', f'{ours:.0f}', f'{peer:.0f}', f'{ours / peer - 1:.1%}')
+    timing.header(
+        'A training step', 'With the recipe, ms', 'Flips only, ms', 'Slower by', 'Quartiles'
+    )
+    for title, workers in ('`faster-rcnn_r18_cpu`', 1), ('the same with no loader worker', 0):
+        times = timing.isolated(step_times, args.data, workers)
+        low, middle, high = np.percentile(times[:, 0] / times[:, 1] - 1, (25, 50, 75))
+        medians = (f'{each:.0f}' for each in np.median(times, 0))
+        timing.row(title, *medians, f'{middle:.1%}', f'{low:.1%} to {high:.1%}')
 
 
 def augmenting(source: Path, out: Path) -> list:
@@ -118,12 +132,12 @@ def augmenting(source: Path, out: Path) -> list:
 
 
 def recoding(paths: list[Path], change=None) -> list:
-    """Decode each photo once and encode it twice, on every core."""
+    """Decode each photo once and encode it twice, on every core. Pillow would hold the GIL."""
 
     def recode(path: Path) -> None:
-        rgb = images.read_rgb(path)
+        image = cv2.imread(str(path))
         for _ in range(2):
-            images.encode_jpeg(change(rgb) if change else rgb)
+            cv2.imencode('.jpg', change(image) if change else image, [cv2.IMWRITE_JPEG_QUALITY, 95])
 
     return [lambda: [*ThreadPoolExecutor(core_count()).map(recode, paths)]]
 
