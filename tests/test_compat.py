@@ -161,3 +161,12 @@ def test_a_deeper_nets_weights_do_not_fit_but_a_further_head_is_no_fault():
     require_fit(net(2), net(2, masks=torch.nn.Linear(2, 2)).state_dict(), (), 'a.pth')
     with pytest.raises(UserError, match=r'which has no backbone\.2\.weight'):
         require_fit(net(2), net(3).state_dict(), (), 'a.pth')
+
+
+@pytest.mark.skipif(sys.platform != 'linux', reason='looks for OpenMP among the libraries of torch')
+def test_openmp_may_not_drop_threads_once_the_hosts_are_mended():
+    ended = python(
+        'import ctypes, torch; omp = ctypes.CDLL(torch._C.__file__); omp.omp_set_dynamic(1);'
+        'print(omp.omp_get_dynamic()); import mmcfm.det; print(omp.omp_get_dynamic())'
+    )
+    assert ended.stdout.split() == ['1', '0']

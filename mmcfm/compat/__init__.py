@@ -1,5 +1,6 @@
 """Every mend to a host. Each acts only where its fault is present, and may be called twice."""
 
+import ctypes
 import importlib
 import importlib.util
 import multiprocessing
@@ -20,6 +21,7 @@ def mend_openmmlab() -> None:
 
     _supply_mmcv_ops()
     _find_packages_without_pkg_resources()
+    _keep_thread_teams_whole()
     checkpoints.allow_training_state()
     checkpoints.ignore_stored_config()
     _repeat_in_spawned_workers(mend_openmmlab)
@@ -56,6 +58,16 @@ def _find_packages_without_pkg_resources() -> None:
         config: Any = importlib.import_module('mmengine.config.config')
         config.is_installed = lambda name: importlib.util.find_spec(name) is not None
         config.get_installed_path = lambda name: str(package_folder(name))
+
+
+def _keep_thread_teams_whole() -> None:
+    """Importing an OpenCV built on OpenMP, as conda's is, lets teams shrink on a busy machine.
+
+    oneDNN then waits for ever for the missing thread.
+    """
+    torch = ctypes.CDLL(importlib.import_module('torch._C').__file__)
+    if hasattr(torch, 'omp_set_dynamic'):
+        torch.omp_set_dynamic(0)
 
 
 class _CallWhenUnpickled:
