@@ -1,6 +1,4 @@
 import copy
-import os
-from types import SimpleNamespace
 
 import mmcfm.det as det  # isort: skip (it mends the hosts, so it comes before them)
 import numpy as np
@@ -318,25 +316,3 @@ def test_workers_and_epochs_differ_and_a_seed_repeats(prepared, start, persisten
     assert len(set(first)) == 8
     torch.manual_seed(0)
     assert two_epochs('fork') == first
-
-
-def note_worker(results):
-    return dict(pid=os.getpid(), niceness=os.nice(0), draw=np.random.randint(2**31))
-
-
-@pytest.mark.parametrize('workers', [0, 1])
-def test_a_background_worker_yields_lasts_and_follows_the_seed(prepared, workers):
-    def two_epochs(hooked):
-        np.random.seed(0)
-        samples = dataset(prepared, note_worker, indices=[0])
-        sampler = dict(type='DefaultSampler', shuffle=False)
-        options = dict(dataset=samples, sampler=sampler, num_workers=workers)
-        loader = Runner.build_dataloader(options, seed=7)
-        if hooked:
-            det.BackgroundLoaderHook().before_train(SimpleNamespace(train_dataloader=loader))
-        return [batch for _ in range(2) for batch in loader]
-
-    own = os.nice(0)
-    (first, second), (plain, _) = two_epochs(True), two_epochs(False)
-    assert first['pid'] == second['pid'] and plain['draw'] == first['draw'] != second['draw']
-    assert first['niceness'] == [min(19, own + 10 * workers)] and os.nice(0) == own

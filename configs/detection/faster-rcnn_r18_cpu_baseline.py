@@ -39,8 +39,7 @@ test_pipeline = [
     dict(type='LoadAnnotations'),
     dict(type='PackDetInputs'),
 ]
-train_dataloader = dict(batch_size=4, num_workers=1, dataset=dict(pipeline=train_pipeline))
-default_hooks = dict(loader=dict(type='BackgroundLoaderHook'))
+train_dataloader = dict(batch_size=4, num_workers=0, dataset=dict(pipeline=train_pipeline))
 val_dataloader = dict(batch_size=4, num_workers=0, dataset=dict(pipeline=test_pipeline))
 test_dataloader = val_dataloader
 

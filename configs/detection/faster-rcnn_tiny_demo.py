@@ -40,8 +40,7 @@ load, label, pack = (
     dict(type=name) for name in ('LoadImageFromFile', 'LoadAnnotations', 'PackDetInputs')
 )
 train_dataloader = dict(
-    num_workers=0,
-    dataset=dict(pipeline=[load, label, resize, dict(type='RandomFlip', prob=0.5), pack]),
+    dataset=dict(pipeline=[load, label, resize, dict(type='RandomFlip', prob=0.5), pack])
 )
 val_dataloader = test_dataloader = dict(dataset=dict(pipeline=[load, resize, label, pack]))
 del resize, load, label, pack

@@ -7,14 +7,12 @@ compat.mend_openmmlab()
 
 from mmcfm.det.albu import SeededAlbu  # noqa: E402
 from mmcfm.det.backbone import CpuResNet  # noqa: E402
-from mmcfm.det.background import BackgroundLoaderHook  # noqa: E402
 from mmcfm.det.collage import ObjectCollage  # noqa: E402
 from mmcfm.det.mma import MMAMixUp, MMAResize  # noqa: E402
 from mmcfm.det.pooled import PooledDataset  # noqa: E402
 from mmcfm.det.random_weather import RandomWeather  # noqa: E402
 
 __all__ = [
-    'BackgroundLoaderHook',
     'CpuResNet',
     'MMAMixUp',
     'MMAResize',

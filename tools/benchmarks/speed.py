@@ -12,7 +12,6 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 
 import mmcfm.det as det  # isort: skip (it mends the hosts, so it comes before them)
 import albumentations
@@ -22,7 +21,7 @@ import speed_nets
 import timing
 import torch
 from mmdet.datasets.transforms import CachedMixUp
-from mmdet.registry import HOOKS, MODELS
+from mmdet.registry import MODELS
 from mmengine.optim import build_optim_wrapper
 from mmengine.registry import init_default_scope
 from mmengine.runner import Runner
@@ -87,20 +86,20 @@ def transforms(args: argparse.Namespace) -> None:
             timing.compared(f'{title}; {size}', *map(timing.cost, sides))
 
 
-def step_times(data: Path, workers: int) -> np.ndarray:
-    """One model takes six batches from each config in turn, so that drift falls on both alike.
+def step_times(data: Path, workers: int) -> list[float]:
+    """One model takes batches from each config in turn, so that drift falls on both alike.
 
-    Gives ms by turn and config. A turn's first two steps do not count: their batches were ready.
+    A loader worker gets a core of its own, and so ends each batch within that config's step.
     """
     cv2.setNumThreads(0)  # as MMDetection's runtime does
+    torch.set_num_threads(max(1, core_count() - workers))
     loaders = []
     for name in ('mmcfm', 'baseline'):
         cfg = configs.load(f'faster-rcnn_r18_cpu_{name}')
         config_data.use_detection_data(cfg, data, ['train'])
         init_default_scope('mmdet')
-        loader = Runner.build_dataloader(dict(cfg.train_dataloader, num_workers=workers), seed=0)
-        HOOKS.build(cfg.default_hooks.loader).before_train(SimpleNamespace(train_dataloader=loader))
-        loaders.append(iter(loader))
+        cfg.train_dataloader.num_workers = workers
+        loaders.append(iter(Runner.build_dataloader(cfg.train_dataloader, seed=0)))
     model = MODELS.build(cfg.model)
     model.init_weights()
     optimiser = build_optim_wrapper(model, cfg.optim_wrapper)
@@ -109,22 +108,15 @@ def step_times(data: Path, workers: int) -> np.ndarray:
     def step(loader) -> None:
         model.train_step(next(loader), optimiser)
 
-    times = [
-        [[timing.seconds(partial(step, each)) for _ in range(6)] for each in loaders]
-        for _ in range(22)
-    ]
-    return 1000 * np.array(times)[1:, :, 2:].mean(2)
+    times = [[timing.seconds(partial(step, each)) for each in loaders] for _ in range(90)]
+    return [1000 * statistics.fmean(column) for column in zip(*times[10:], strict=True)]
 
 
 def epoch(args: argparse.Namespace) -> None:
-    timing.header(
-        'A training step', 'With the recipe, ms', 'Flips only, ms', 'Slower by', 'Quartiles'
-    )
-    for title, workers in ('`faster-rcnn_r18_cpu`', 1), ('the same with no loader worker', 0):
-        times = timing.isolated(step_times, args.data, workers)
-        low, middle, high = np.percentile(times[:, 0] / times[:, 1] - 1, (25, 50, 75))
-        medians = (f'{each:.0f}' for each in np.median(times, 0))
-        timing.row(title, *medians, f'{middle:.1%}', f'{low:.1%} to {high:.1%}')
+    timing.header('A training step', 'With the recipe, ms', 'With flips only, ms', 'Slower by')
+    for workers, title in enumerate(['`faster-rcnn_r18_cpu`', 'with one core for a loader worker']):
+        ours, peer = timing.isolated(step_times, args.data, workers)
+        timing.row(title, f'{ours:.0f}', f'{peer:.0f}', f'{ours / peer - 1:.1%}')
 
 
 def augmenting(source: Path, out: Path) -> list:

@@ -18,6 +18,7 @@ from mmcfm.jobs import configs
 from mmcfm.machine import core_count
 
 CYCLEGAN, CFM_GAN, DASR = 'cyclegan_fog', 'cfm-gan_512', 'dasr_x4'
+TURNS = 3  # each side's best counts, since a busy host can slow a whole turn
 
 
 class StockCycleGAN(mmcfm.magic.adversarial.StartableTranslation, CycleGAN):
@@ -92,9 +93,9 @@ def report() -> None:
     timing.comparison('Work, on every core')
     for name in CYCLEGAN, CFM_GAN, DASR:
         for title, setup in ('a training step', steps), ('inference', inferences):
-            sides = (partial(setup, name, plain) for plain in (False, True))
-            costs = (timing.cost(side, threads=core_count()) for side in sides)
-            timing.compared(f'`{name}`, {title}', *costs)
+            sides = [partial(setup, name, plain) for plain in (False, True)] * TURNS
+            costs = [timing.cost(side, threads=core_count()) for side in sides]
+            timing.compared(f'`{name}`, {title}', min(costs[0::2]), min(costs[1::2]))
     timing.header('Inference', 'Mean difference from the peer, in grey levels')
     for name in CYCLEGAN, CFM_GAN, DASR:
         timing.row(f'`{name}`', f'{timing.isolated(difference, name):.2f}')

@@ -2,7 +2,7 @@
 
 _base_ = '../../../configs/detection/faster-rcnn_r18_cpu_baseline.py'
 
-train_dataloader = dict(sampler=dict(type='InfiniteSampler'), num_workers=0)
+train_dataloader = dict(sampler=dict(type='InfiniteSampler'))
 train_cfg = dict(_delete_=True, type='IterBasedTrainLoop', max_iters=800)
 val_cfg = val_dataloader = val_evaluator = None
 param_scheduler = [
