@@ -115,7 +115,8 @@ def step_times(data: Path, workers: int) -> list[float]:
 def epoch(args: argparse.Namespace) -> None:
     timing.header('A training step', 'With the recipe, ms', 'With flips only, ms', 'Slower by')
     for workers, title in enumerate(['`faster-rcnn_r18_cpu`', 'with one core for a loader worker']):
-        ours, peer = timing.isolated(step_times, args.data, workers)
+        # In a fork, the weather would take torch down to one thread.
+        ours, peer = timing.isolated(step_times, args.data, workers, start='spawn')
         timing.row(title, f'{ours:.0f}', f'{peer:.0f}', f'{ours / peer - 1:.1%}')
 
 

@@ -21,9 +21,9 @@ class Cost(NamedTuple):
     megabytes: float  # the peak, above what the setup left
 
 
-def isolated(function: Callable, *arguments: object):
+def isolated(function: Callable, *arguments: object, start: str = 'fork'):
     """The caller must do no work itself: a fork hangs on the thread pools that it inherits."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context('fork')) as pool:
+    with ProcessPoolExecutor(1, multiprocessing.get_context(start)) as pool:
         return pool.submit(_quietly, function, *arguments).result()
 
 
