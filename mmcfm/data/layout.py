@@ -59,6 +59,11 @@ def split_of_folder(path: Path, root: Path) -> str | None:
     return next(filter(None, splits), None)
 
 
+def parts_of(text: str) -> tuple[str, ...]:
+    """Of a path that any system wrote."""
+    return PurePosixPath(composed(text).replace('\\', '/')).parts
+
+
 class Endings:
     """Finds photos by paths from another machine: the longest tail that is known here counts."""
 
@@ -69,7 +74,7 @@ class Endings:
                 self._by_stem[composed(name)].append(path)
 
     def matching(self, text: str) -> list[Path]:
-        *folders, name = PurePosixPath(composed(text).replace('\\', '/')).parts or ('',)
+        *folders, name = parts_of(text) or ('',)
         found = self._by_stem.get(name, [])
         for depth, folder in enumerate(reversed(folders), 2):
             nearer = [path for path in found if composed(path.parts[-depth:][0]) == folder]

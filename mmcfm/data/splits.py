@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mmcfm.data.layout import Endings, split_named
 from mmcfm.data.records import SPLITS, Dataset, Problem
-from mmcfm.data.text import read_text
+from mmcfm.data.text import read_lines
 from mmcfm.errors import UserError
 
 
@@ -52,7 +52,7 @@ def _follow_own(dataset: Dataset, source: Path) -> None:
 def _lines(place: Path, photos: Iterable[Path]) -> Iterable[str]:
     if place.is_dir():
         return (str(photo) for photo in photos if place in photo.parents)
-    return filter(None, map(str.strip, read_text(place).splitlines()))
+    return read_lines(place)
 
 
 def _follow_lists(dataset: Dataset, files: dict[Path, str]) -> None:

@@ -25,6 +25,11 @@ def read_text(file: Path) -> str:
         raise UserError(f'{file}: not UTF-8 text; save it as UTF-8') from error
 
 
+def read_lines(file: Path) -> list[str]:
+    """Stripped, and without the blank ones."""
+    return [line for line in map(str.strip, read_text(file).splitlines()) if line]
+
+
 def read_json(file: Path) -> Any:
     content = read_bytes(file)
     try:

@@ -8,7 +8,7 @@ import yaml
 
 from mmcfm.data.layout import PhotoIndex, photos_among, split_named, split_of_folder, with_suffix
 from mmcfm.data.records import SPLITS, Box, Dataset, Photo, Problem, distinct, finite_numbers
-from mmcfm.data.text import composed, read_text
+from mmcfm.data.text import composed, read_lines, read_text
 from mmcfm.errors import UserError
 
 INDEX = 'data.yaml'
@@ -48,14 +48,19 @@ def _find_splits(
     dataset: Dataset, index: Path, settings: dict, folder: Path, files: list[Path]
 ) -> None:
     """A path may be another machine's, so its longest tail that lies in `folder` counts."""
-    known = {*with_suffix(files, '.txt'), *(each for file in files for each in file.parents)}
+    folders = {file.parent for file in files}
+    known = {
+        *with_suffix(files, '.txt'),
+        *folders,
+        *(up for each in folders for up in each.parents),
+    }
+    root = settings['path'] if isinstance(settings.get('path'), str) else ''
     places: dict[Path, str] = {}
     for split in SPLITS:
         entries = settings.get(split, [])
         for entry in entries if isinstance(entries, list) else [entries]:
             if not isinstance(entry, str) or entry in ('', '~', 'null'):
                 continue
-            root = settings['path'] if isinstance(settings.get('path'), str) else ''
             parts = PurePosixPath(f'./{root}/{entry}'.replace('\\', '/')).parts[-_MAX_DEPTH:]
             tails = (Path(*parts[start:]) for start in range(len(parts)))
             found = (base / tail for tail in tails for base in (index.parent, folder))
@@ -83,8 +88,7 @@ def _index(files: list[Path]) -> tuple[Path, dict, dict[int, str]]:
             raise UserError(f'{file}: cannot read the class names ({error})') from error
     for file in files:
         if file.name == 'classes.txt' or file.suffix == '.names':
-            lines = filter(None, map(str.strip, read_text(file).splitlines()))
-            return file, {}, dict(enumerate(lines))
+            return file, {}, dict(enumerate(read_lines(file)))
     return Path(), {}, {}
 
 
