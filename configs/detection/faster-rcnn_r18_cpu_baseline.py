@@ -39,6 +39,7 @@ test_pipeline = [
     dict(type='LoadAnnotations'),
     dict(type='PackDetInputs'),
 ]
+# No loader workers: on two cores they would only take time from the model.
 train_dataloader = dict(batch_size=4, num_workers=0, dataset=dict(pipeline=train_pipeline))
 val_dataloader = dict(batch_size=4, num_workers=0, dataset=dict(pipeline=test_pipeline))
 test_dataloader = val_dataloader
