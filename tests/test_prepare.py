@@ -119,6 +119,7 @@ def test_yolo(src, out, layout, names_file, names, expected):
         ('a a a b c', 'train: images/a\nval: images/b\ntest: images/c', '3 4'),
         ('a a a b c', 'path: C:\\set\ntrain: [images/a]\nval: [images\\b, images/c]', '3 4'),
         ('a a a b c', 'train: ../images/a\nval: /content/set/images/b/\ntest: ../gone', '3'),
+        ('a a a e\u0301 c', 'train: images/a\nval: images/\u00e9', '3'),
         ('a a a a a', 'train: images\nval: lists/spare.txt\ntest: null', '1'),
         ('train train train b test', 'train: images/train\nval: images/b', '3 4'),
         ('train train train val test', 'train: images\nval: images\ntest: images', '3 4'),

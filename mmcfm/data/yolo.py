@@ -2,11 +2,18 @@
 
 import os
 from collections.abc import Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import yaml
 
-from mmcfm.data.layout import PhotoIndex, photos_among, split_named, split_of_folder, with_suffix
+from mmcfm.data.layout import (
+    PhotoIndex,
+    parts_of,
+    photos_among,
+    split_named,
+    split_of_folder,
+    with_suffix,
+)
 from mmcfm.data.records import SPLITS, Box, Dataset, Photo, Problem, distinct, finite_numbers
 from mmcfm.data.text import composed, read_lines, read_text
 from mmcfm.errors import UserError
@@ -48,12 +55,8 @@ def _find_splits(
     dataset: Dataset, index: Path, settings: dict, folder: Path, files: list[Path]
 ) -> None:
     """A path may be another machine's, so its longest tail that lies in `folder` counts."""
-    folders = {file.parent for file in files}
-    known = {
-        *with_suffix(files, '.txt'),
-        *folders,
-        *(up for each in folders for up in each.parents),
-    }
+    folders = {up for each in {file.parent for file in files} for up in (each, *each.parents)}
+    known = {composed(str(each)): each for each in (*folders, *with_suffix(files, '.txt'))}
     root = settings['path'] if isinstance(settings.get('path'), str) else ''
     places: dict[Path, str] = {}
     for split in SPLITS:
@@ -61,10 +64,12 @@ def _find_splits(
         for entry in entries if isinstance(entries, list) else [entries]:
             if not isinstance(entry, str) or entry in ('', '~', 'null'):
                 continue
-            parts = PurePosixPath(f'./{root}/{entry}'.replace('\\', '/')).parts[-_MAX_DEPTH:]
+            parts = parts_of(f'./{root}/{entry}')[-_MAX_DEPTH:]
             tails = (Path(*parts[start:]) for start in range(len(parts)))
-            found = (base / tail for tail in tails for base in (index.parent, folder))
-            if not (place := next(filter(known.__contains__, found), None)):
+            found = (
+                composed(str(base / tail)) for tail in tails for base in (index.parent, folder)
+            )
+            if not (place := next(filter(None, map(known.get, found)), None)):
                 dataset.problems.append(Problem(str(index), f'{entry} is not here', 'not used'))
             elif split == 'train' or any(place not in each.path.parents for each in dataset.photos):
                 places.setdefault(place, split)
