@@ -8,16 +8,18 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image, ImageFilter
 from string_photos import MARKS, string_photo, write_photos
 
 from mmcfm.cli import main
 from mmcfm.compat import checkpoints
+from mmcfm.configuration import configs
 from mmcfm.data import images, roles, source
 from mmcfm.data.boxes import centre_of, grown, half_size_of
 from mmcfm.data.masks import box_mask
 from mmcfm.data.records import Box, Dataset, Photo
 from mmcfm.errors import UserError
-from mmcfm.paint import canvas, checks, colours, sites, source_crops
+from mmcfm.paint import alignment, canvas, checks, colours, sites, source_crops
 from mmcfm.paint.painter import Painter
 from mmcfm.paint.sampling import view
 from mmcfm.paint.strings import MIN_REGULARITY, find_string
@@ -33,7 +35,7 @@ def marked(tmp_path_factory):
 @pytest.fixture(scope='module')
 def painter(marked):
     bank = source_crops.collect(marked[1], ['insulator'], list(MARKS))
-    return Painter(lambda condition, _: condition[:, :3], bank, dict(chip=1, burn=2))
+    return Painter(bank, ['chip', 'burn'])
 
 
 def places_of(painter, rgb, boxes, rng):
@@ -117,29 +119,49 @@ def test_a_box_that_only_clips_the_discs_or_their_end_is_off_the_insulator(paint
     assert verdicts == [True, True, False, False, False, False]
 
 
-def test_each_check_drops_its_fault_and_counts_it(painter, marked):
-    rgb, boxes = string_photo(5, glaze=(110, 50, 60))
+def best_site(painter, rgb, boxes, label):
     places = places_of(painter, rgb, boxes, np.random.default_rng(0))
-    chips = replace(painter, class_numbers=dict(chip=1), defects=1, healthy=0)
+    return max((each for each in places if each.crop.label == label), key=lambda s: s.log_odds)
 
-    def dropped(painter, places, rgb=rgb):
-        painting = painter.paint(rgb, places, [], np.random.default_rng(0))
+
+@given(st.floats(-2, 2), st.floats(-2, 2))
+def test_a_crop_that_is_a_little_off_is_moved_back_onto_its_disc(painter, dx, dy):
+    rgb, boxes = string_photo(5, seed=1)
+    site, best = alignment.aligned(rgb, best_site(painter, rgb, boxes, 'chip'))
+    moved, fit = alignment.aligned(rgb, replace(site, centre=site.centre + np.array([dx, dy])))
+    along = np.linalg.solve(site.string.frame, moved.centre - site.centre)[0]
+    assert abs(along) < 0.03, along
+    assert best > 0.8 and fit > 0.7
+
+
+def test_each_check_drops_its_fault_and_counts_it(painter):
+    rgb, boxes = string_photo(5, glaze=(110, 50, 60))
+    chips = replace(painter, classes=['chip'], defects=1, healthy=0)
+    site = best_site(painter, rgb, boxes, 'chip')
+
+    def fault(site, rgb=rgb):
+        painting = chips.paint(rgb, [site], [], np.random.default_rng(0))
         assert not painting.defects and np.array_equal(painting.rgb, rgb)
-        return painting.dropped
+        ((key, count),) = painting.dropped.items()
+        assert (key[0], count) == ('chip', 1)
+        return key[1]
 
-    site = max(
-        (each for each in places if each.crop.label == 'chip'), key=lambda each: each.log_odds
+    def with_pixels(pixels):
+        return replace(site, crop=replace(site.crop, rgb=np.array(pixels)))
+
+    assert chips.paint(rgb, [site], [], np.random.default_rng(0)).defects
+    assert fault(with_pixels(site.crop.rgb.transpose(1, 0, 2))) == checks.MISFIT
+    blurred = Image.fromarray(site.crop.rgb).filter(ImageFilter.GaussianBlur(2))
+    assert fault(with_pixels(blurred)) == checks.BLURRED
+    hidden = rgb.copy()
+    hidden[:, round(site.xyxy[2]) + 8 :] = 170
+    hidden[:, : round(site.xyxy[0]) - 8] = 170
+    assert fault(site, hidden) == checks.OFF_INSULATOR
+    near = np.hypot(*(np.indices(site.crop.rgb.shape[:2]) - site.crop.centre[0])) < 10
+    healed = np.where(
+        (near & (site.crop.rgb[..., 2] > 100))[..., None], (150, 60, 40), site.crop.rgb
     )
-    on_grass = replace(site, centre=site.centre - (0, 120), parent=(0, 0, 480, 480))
-    assert dropped(chips, [on_grass]) == {('chip', checks.OFF_INSULATOR): 8}
-
-    def drawing(image, centre, half):
-        window = view(image, centre, np.diag(canvas.WINDOW_REACH * half), (64, 64))
-        return replace(chips, generate=lambda *_: window[None] / 127.5 - 1)
-
-    healer = drawing(rgb, site.centre, half_size_of(site.xyxy))
-    faint = replace(site, crop=replace(site.crop, rgb=source_crops.cut(rgb, site.xyxy, None).rgb))
-    assert dropped(healer, [faint]) == {('chip', checks.UNCHANGED): 8}
+    assert fault(with_pixels(healed.astype(np.uint8))) == checks.UNCHANGED
 
     real = checks.thumbnail(site.crop.rgb, site.crop.centre, site.crop.half_size)
     crops = checks.training_crops(painter.crops)
@@ -147,16 +169,33 @@ def test_each_check_drops_its_fault_and_counts_it(painter, marked):
     assert checks.fault_in(0 * real, real.flip(0), crops) is None
 
 
-def test_a_healthy_spot_that_lost_its_disc_is_taken_back(painter):
+def test_a_healthy_spot_that_gained_a_chip_is_taken_back(painter):
     rgb, boxes = string_photo(5, glaze=(110, 50, 60))
     healthy = replace(painter, defects=0, healthy=1)
     assert paint(healthy, rgb, boxes).healthy
-
-    def erase(condition, _):
-        return condition[:, :3].lerp(torch.zeros(()), condition[:, 3:4])
-
-    painting = paint(replace(healthy, generate=erase), rgb, boxes)
+    chips = [each for each in painter.crops if each.label == 'chip']
+    mislabelled = [*chips, *(replace(each, label=None) for each in chips)]
+    painting = paint(replace(healthy, crops=mislabelled), rgb, boxes)
     assert np.array_equal(painting.rgb, rgb) and painting.dropped[None, checks.DISCS_CHANGED]
+
+
+def test_a_gap_shows_the_background_of_its_new_photo_and_a_twin_is_left_alone():
+    def window(background, discs):
+        image = torch.tensor(background).float()[:, None, None].repeat(1, 60, 60)
+        for x in discs:
+            image[:, 15:45, x - 4 : x + 4] = torch.tensor([150.0, 60, 40])[:, None, None]
+        image[:, 27:33] = 60
+        return image
+
+    target, source_crop = (
+        window((90, 140, 220), range(6, 60, 12)),
+        window((60, 130, 50), (6, 18, 42, 54)),
+    )
+    target[:, 54:], source_crop[:, :6] = 10, 250
+    off_line = ((torch.arange(60) - 29.5).abs() / 30)[:, None].expand(60, 60)
+    pasted = canvas.paste(target, source_crop, off_line)
+    assert pasted[:, 20, 30].tolist() == pytest.approx([90, 140, 220], abs=12)
+    assert torch.equal(pasted[:, 53:], target[:, 53:]) and torch.equal(pasted[:, :7], target[:, :7])
 
 
 def test_a_defect_from_a_like_glaze_is_preferred(painter, tmp_path):
@@ -166,7 +205,10 @@ def test_a_defect_from_a_like_glaze_is_preferred(painter, tmp_path):
     for glaze in glazes:
         (rgb, (box,)), rng = string_photo(5, glaze=glaze, seed=1), np.random.default_rng(0)
         places = places_of(replace(painter, crops=bank), rgb, [box], rng)
-        reds = [sites.draw(places, 'burn', [], rng).crop.rgb[..., 2].max() < 200 for _ in range(40)]
+        reds = [
+            next(sites.drawn(places, 'burn', [], rng)).crop.rgb[..., 2].max() < 200
+            for _ in range(40)
+        ]
         assert np.mean(reds) == pytest.approx(float(glaze == glazes[0]), abs=0.25)
 
 
@@ -227,38 +269,35 @@ def test_the_source_crops_lie_beside_the_checkpoint_and_not_in_it(checkpoint):
     assert pixels not in checkpoint.read_bytes()
 
 
-def test_a_checkpoint_that_holds_its_crops_paints_the_same(checkpoint, tmp_path, refusal):
+def test_a_checkpoint_of_the_first_format_paints_with_its_own_crops(checkpoint, tmp_path, refusal):
     write_photos(tmp_path / 'src', [string_photo(30, 24)])
     src, moved = tmp_path / 'src' / 'train.json', tmp_path / 'moved.pth'
     torch.save(stored := checkpoints.load(str(checkpoint)), moved)
     meta = stored['meta']['dataset_meta']
-    name, model = meta.pop('source_crops'), ['--config', 'cfm-gan_defects', '--checkpoint', moved]
+    name, model = meta['source_crops'], ['--config', 'cfm-gan_defects', '--checkpoint', moved]
     assert f'needs {name} beside it' in refusal('augment', src, '--out', tmp_path / 'no', *model)
-    meta.update(checkpoints.load(str(checkpoint.with_name(name))))
-    torch.save(stored, moved)
+
+    first = dict(carriers=meta['carriers'], defects=meta['defects'])
+    first |= checkpoints.load(str(checkpoint.with_name(name)))
+    blending_net = {'generator.other.weight': torch.zeros(3)}
+    torch.save(dict(state_dict=blending_net, meta=dict(dataset_meta=first)), moved)
     made = [
-        painted(src, tmp_path / file.stem, file, '--copies', 1)['annotations']
+        painted(src, tmp_path / file.stem, file, '--copies', 1, reglaze=0)['annotations']
         for file in (checkpoint, moved)
     ]
     assert made[0] == made[1] and len(made[0]) > 1
+    glazed = painted(src, tmp_path / 'glazed', moved, '--copies', 3, reglaze=1)['images']
+    made = images.read_rgb(
+        tmp_path / 'glazed/images' / next(each['file_name'] for each in glazed if each['reglazed'])
+    )
+    assert (made == (150, 60, 40)).all(2).mean() < 0.005
 
 
-def test_training_samples_name_their_class_and_differ_only_in_the_painted_area(marked):
-    from mmcfm.magic import DefectCrops, PasteOntoItself
-
-    dataset = DefectCrops(str(marked[0]), 'val', 40, pipeline=[PasteOntoItself()])
-    seen = set()
-    for index in range(len(dataset)):
-        condition, target = dataset[index]['inputs'].values()
-        assert torch.allclose(condition[:3] * (condition[3] == 0), target * (condition[3] == 0))
-        assert not torch.allclose(condition[:3], target, atol=0.01)
-        shade = float(target[:, 32, 32].mean())
-        seen.add((*condition[4:, 32, 32].tolist(), (shade > 0.4) - (shade < -0.9)))
-    assert seen == {(0, 0, 0, 0, 0), (1, 0, 0, 0, -1), (0, 1, 0, 0, 1)}
-
-
-def painted(src, out, checkpoint, *flags):
-    model = ['--config', 'cfm-gan_defects', '--checkpoint', checkpoint]
+def painted(src, out, checkpoint, *flags, reglaze=0):
+    config = out.parent / 'painter.py'
+    base = str(configs.find('cfm-gan_defects'))
+    config.write_text(f'_base_ = {base!r}\npainting = dict(reglaze={reglaze})')
+    model = ['--config', config, '--checkpoint', checkpoint]
     main([str(arg) for arg in ('augment', src, '--out', out, *model, *flags)])
     return json.loads((out / 'annotations.json').read_text())
 

@@ -77,8 +77,8 @@ def test_a_seed_repeats_a_preview(prepared, tmp_path):
     ('config', 'captions'),
     [
         ('cfm-gan_512', ['condition', 'area to paint', 'target']),
-        ('cfm-gan_defects', ['condition', 'area to paint', 'target']),
-        ('cfm-gan_compact', ['condition', 'area to paint', 'target']),
+        ('cfm-gan_defects', ['condition', 'area to paint', 'silhouette', 'shading', 'target']),
+        ('cfm-gan_compact', ['condition', 'area to paint', 'silhouette', 'shading', 'target']),
         ('hict_fog', ['clear', 'target']),
         ('dasr_x4', ['input', 'input', 'target']),
     ],

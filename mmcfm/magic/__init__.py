@@ -7,7 +7,7 @@ compat.patch_mmagic()
 from mmagic.registry import MODELS, OPTIMIZERS
 
 from mmcfm.magic.datasets.conditions import BlankBoxes, BlurPhoto
-from mmcfm.magic.datasets.defect_crops import DefectCrops, PasteOntoItself
+from mmcfm.magic.datasets.defect_crops import DefectCrops
 from mmcfm.magic.datasets.degraded import LoadDegraded
 from mmcfm.magic.datasets.insulators import FillSilhouette, Insulators, ViewBox
 from mmcfm.magic.datasets.labelled import LabelledPhotos, LoadTile
@@ -64,7 +64,6 @@ __all__ = [
     'LoadDegraded',
     'LoadPhotoCrops',
     'LoadTile',
-    'PasteOntoItself',
     'Realism',
     'SilhouetteModel',
     'SourceCropsHook',

@@ -14,10 +14,9 @@ from torch import Tensor, nn
 from mmcfm.compat import checkpoints
 from mmcfm.compat.checkpoint_fit import require_fit
 from mmcfm.errors import UserError, require_count
+from mmcfm.magic import migrations
 from mmcfm.magic.datasets.conditions import BlankBoxes, BlurPhoto, signed
-from mmcfm.magic.datasets.defect_crops import PasteOntoItself
-from mmcfm.magic.datasets.insulators import FillSilhouette
-from mmcfm.magic.datasets.labelled import LoadTile, filled_up
+from mmcfm.magic.datasets.labelled import filled_up
 from mmcfm.magic.hooks.source_crops import read_source_crops
 from mmcfm.magic.models.adversarial import grey_levels
 from mmcfm.magic.models.hict import HICT
@@ -28,7 +27,9 @@ from mmcfm.paint import tiles
 from mmcfm.paint.source_crops import SourceCrop
 
 _SPOTS = 'defects', 'healthy'
-_Whole = FillSilhouette | PasteOntoItself  # each is a whole pipeline
+_PIPELINES = ['LoadTile', 'BlankBoxes'], ['LoadTile', 'BlurPhoto'], ['FillSilhouette']
+_TASK_STEPS = {step for pipeline in _PIPELINES for step in pipeline}
+_GLAZE_KEYS = dict(reglaze=('glazes', 'shading'), paint=('glazes', 'shading', 'reglaze'))
 
 
 @dataclass
@@ -42,7 +43,7 @@ class TrainedCFMGAN:
     bf16: bool | None
 
     def __post_init__(self) -> None:
-        known = [*_SPOTS, *('glazes', 'shading') * (self.task == 'reglaze')]
+        known = [*_SPOTS, *_GLAZE_KEYS.get(self.task, ())]
         if unknown := self.painting.keys() - known:
             raise UserError(f'`painting` takes {known}, got {sorted(unknown)}')
 
@@ -100,17 +101,17 @@ def load_cfm_gan(cfg: Config, checkpoint: Path) -> TrainedCFMGAN:
             f'{cfg.filename}: --config takes a CFM-GAN or HICT config, not {cfg.model.type}; '
             "a CycleGAN's checkpoint goes with hict_fog or hict_snow, a field model with --weather"
         )
-    stored = checkpoints.load(str(checkpoint))
-    with DefaultScope.overwrite_default_scope('mmagic'):
-        generator = MODELS.build(cfg.model.generator)
-        pipeline = [TRANSFORMS.build(step) for step in cfg.test_dataloader.dataset.pipeline]
-    sides = [step.side for step in pipeline if isinstance(step, LoadTile | _Whole)]
-    task = pipeline[-1]
-    if not sides or not isinstance(task, BlankBoxes | BlurPhoto | _Whole):
+    steps = cfg.test_dataloader.dataset.pipeline
+    if [step.type for step in steps if step.type in _TASK_STEPS] not in _PIPELINES:
         raise UserError(
             f'{cfg.filename}: its test pipeline must be LoadTile and then BlankBoxes or BlurPhoto, '
-            'or else FillSilhouette or PasteOntoItself'
+            'or else FillSilhouette. For a painter, give --config cfm-gan_defects'
         )
+    stored = migrations.painter(checkpoints.load(str(checkpoint)))
+    with DefaultScope.overwrite_default_scope('mmagic'):
+        generator = MODELS.build(cfg.model.generator)
+        pipeline = [TRANSFORMS.build(step) for step in steps if step.type in _TASK_STEPS]
+    side, task = pipeline[0].side, pipeline[-1]
     _load_weights(generator, stored.get('state_dict', stored), 'generator.', checkpoint)
     meta = stored.get('meta', {}).get('dataset_meta', {})
     if meta.get('task', type(task).__name__) != type(task).__name__:
@@ -119,7 +120,8 @@ def load_cfm_gan(cfg: Config, checkpoint: Path) -> TrainedCFMGAN:
         )
     speed.channels_last(generator)
     painting, bf16 = cfg.get('painting') or {}, cfg.model.get('bf16')
-    return TrainedCFMGAN(generator.eval(), task.task, sides[0], meta, checkpoint, painting, bf16)
+    name = 'paint' if cfg.test_dataloader.dataset.type == 'DefectCrops' else task.task
+    return TrainedCFMGAN(generator.eval(), name, side, meta, checkpoint, painting, bf16)
 
 
 def load_hict(cfg: Config, checkpoint: Path) -> HICT:

@@ -13,17 +13,21 @@ from mmcfm.paint.sites import Site
 from mmcfm.paint.source_crops import SourceCrop
 from mmcfm.paint.strings import PATTERN_SCALE, disc_pattern, strongest_run
 
-OFF_INSULATOR, UNCHANGED, COPY, DISCS_CHANGED = FAULTS = (
+OFF_INSULATOR, MISFIT, BLURRED, UNCHANGED, COPY, DISCS_CHANGED = FAULTS = (
     'off the insulator',
-    'nothing changed',
+    'does not line up',
+    'less sharp than the photo',
+    'can hardly be seen',
     'copy of a training crop',
     'healthy discs changed',
 )
+MIN_FIT = 0.55
+MIN_SHARPNESS = 0.75  # of the photo's
 _MIN_REGULARITY = 0.3
-_MIN_CORRELATION = 0.5
+_MIN_CORRELATION = 0.6
 _FIRM_CONTRAST = 20.0  # grey levels
 # In grey levels, as root mean squares:
-_MIN_CHANGE = 8.0
+_MIN_NOVELTY = 30.0  # a defect has more, and a healthy spot less
 _MIN_DIFFERENCE = 6.0
 _THUMBNAIL_WH = (16, 16)
 
@@ -74,9 +78,20 @@ def training_crops(sources: Sequence[SourceCrop]) -> Tensor:
     return torch.cat([crops.rot90(turns, (2, 3)) for turns in range(4)])
 
 
+def novelty(before: Tensor, after: Tensor) -> float:
+    """How far the newest sixteenth of a thumbnail is from anything that lay near it.
+
+    An edge that moved a little is nothing new, and neither is a change of tone.
+    """
+    tone = (after - before).flatten(1).median(1).values[:, None, None]
+    near = F.unfold(F.pad(before + tone, (1, 1, 1, 1), 'replicate'), 3).unflatten(0, (3, -1))
+    distances = (near - after.flatten(1)[:, None]).square().mean(0).amin(0)
+    return float(distances.topk(len(distances) // 16).values.mean().sqrt())
+
+
 def fault_in(before: Tensor, after: Tensor, crops: Tensor) -> str | None:
-    """Judge a defect by thumbnails of its box. A mere change of tone is no change."""
-    if (after - before).var((1, 2)).mean().sqrt() < _MIN_CHANGE:
+    """Judge a defect by thumbnails of its box. One that can hardly be seen gets no label."""
+    if novelty(before, after) < _MIN_NOVELTY:
         return UNCHANGED
     if (after - crops).square().mean((1, 2, 3)).min().sqrt() < _MIN_DIFFERENCE:
         return COPY
@@ -84,6 +99,8 @@ def fault_in(before: Tensor, after: Tensor, crops: Tensor) -> str | None:
 
 
 def fault_in_healthy(before: Tensor, after: Tensor) -> str | None:
-    """A healthy spot gets no box, so it must not come out with a disc lost or out of step."""
+    """A healthy spot gets no box, so it must keep its discs, in step, and gain no bar or chip."""
     old, new = ((each - each.mean((1, 2), keepdim=True)).flatten() for each in (before, after))
-    return DISCS_CHANGED if F.cosine_similarity(old, new, 0) < _MIN_CORRELATION else None
+    alike = F.cosine_similarity(old, new, 0) >= _MIN_CORRELATION
+    alike &= novelty(before, after) < _MIN_NOVELTY
+    return None if alike else DISCS_CHANGED

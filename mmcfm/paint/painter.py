@@ -1,23 +1,24 @@
 """Paint defects onto a photo, and repaint healthy spots in the same way."""
 
 import functools
+import itertools
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from mmcfm.data.boxes import centre_of, grown, half_size_of
 from mmcfm.data.records import Box, Photo
-from mmcfm.paint import canvas, checks, discs, sites
-from mmcfm.paint.sampling import grid, view
+from mmcfm.paint import alignment, canvas, checks, discs, sites
+from mmcfm.paint.sampling import view
 from mmcfm.paint.sites import Site
 from mmcfm.paint.source_crops import SourceCrop
 
-_TRIES = 8  # for each spot
+_TRIES = 16  # for each spot
+_GOOD_FIT = 0.75  # among sites this good, chance decides
 
 
 @dataclass
@@ -39,19 +40,11 @@ def turns(
 
 @dataclass
 class Painter:
-    """`generate` takes a batch of conditions and a seed, and returns images from -1 to 1."""
-
-    generate: Callable[[Tensor, int], Tensor]
     crops: list[SourceCrop]
-    class_numbers: dict[str, int]  # of the classes to paint
-    side: int = 64
+    classes: list[str]  # those to paint
     defects: int = 3
     healthy: int = 2
     faults = checks.FAULTS
-
-    @property
-    def classes(self) -> list[str]:
-        return list(self.class_numbers)
 
     def places(
         self, rgb: np.ndarray, photo: Photo, parents: Sequence[str], rng: np.random.Generator
@@ -71,14 +64,20 @@ class Painter:
     ) -> PaintedImage:
         """Paint on a copy of `rgb`, at some of its `places`, away from the boxes in `taken`."""
         painting, taken = PaintedImage(rgb.copy()), list(taken)
+        used: set[int] = set()
+        untried = {id(site): site for site in places}
         for label in turns(self.classes, self.defects, self.healthy, rng):
-            for _ in range(_TRIES):
-                site = sites.draw(places, label, taken, rng)
-                if site is None:
-                    break
-                fault = self._paint_site(painting.rgb, site, rng)
+            order = sites.drawn([*untried.values()], label, taken, rng, used)
+            tried = [*itertools.islice(order, _TRIES)]
+            fits = [(*alignment.aligned(rgb, rough), id(rough)) for rough in tried]
+            for site, fit, key in sorted(fits, key=lambda each: -min(each[1], _GOOD_FIT)):
+                del untried[key]
+                if not sites.is_free(site, taken):
+                    continue
+                fault = self._paint_site(painting.rgb, site, fit)
                 if fault is None:
                     taken.append(grown(site.xyxy, 1.1))
+                    used.add(id(site.crop))
                     if label is None:
                         painting.healthy.append(site.xyxy)
                     else:
@@ -87,8 +86,10 @@ class Painter:
                 painting.dropped[label, fault] += 1
         return painting
 
-    def _paint_site(self, rgb: np.ndarray, site: Site, rng: np.random.Generator) -> str | None:
+    def _paint_site(self, rgb: np.ndarray, site: Site, fit: float) -> str | None:
         """Change `rgb` in place, or leave it and name the fault."""
+        if fit < checks.MIN_FIT:
+            return checks.MISFIT
         limit = np.array(rgb.shape[1::-1])
         box = np.array(site.xyxy)
         if (box[:2] < 0).any() or (box[2:] > limit).any() or not checks.on_insulator(rgb, site):
@@ -96,7 +97,12 @@ class Painter:
         bounds = np.round(grown(box, canvas.WINDOW_REACH)).astype(int)
         xs, ys = (np.arange(bounds[axis], bounds[axis + 2]) for axis in (0, 1))
         before = rgb[np.ix_(ys.clip(0, limit[1] - 1), xs.clip(0, limit[0] - 1))]
-        after = self._blend(before, site, bounds, rng)
+        target = torch.from_numpy(before).permute(2, 0, 1).float()
+        source, sharpness = canvas.sharpened(_source_window(site, bounds), target)
+        if sharpness < checks.MIN_SHARPNESS:
+            return checks.BLURRED
+        off_line = site.off_line(centre_of(bounds), half_size_of(bounds), (len(xs), len(ys)))
+        after = canvas.paste(target, source, off_line).round().byte().permute(1, 2, 0).numpy()
         old, new = (
             checks.thumbnail(window, centre_of(box) - bounds[:2], half_size_of(box))
             for window in (before, after)
@@ -111,24 +117,10 @@ class Painter:
         rgb[np.ix_(ys[rows], xs[columns])] = after[np.ix_(rows, columns)]
         return None
 
-    def _blend(
-        self, window: np.ndarray, site: Site, bounds: np.ndarray, rng: np.random.Generator
-    ) -> np.ndarray:
-        """The generator works at `side`. Its changes, enlarged, go onto the full-size pixels."""
-        target = torch.from_numpy(window).permute(2, 0, 1).float()
-        crop, size_wh, back = site.crop, (len(window[0]), len(window)), np.linalg.inv(site.matrix)
-        source = view(
-            crop.rgb,
-            crop.centre + back @ (centre_of(bounds) - site.centre),
-            back * half_size_of(bounds),
-            size_wh,
-            points=grid(size_wh) + canvas.wobble(size_wh, 0.05, rng),
-        )
-        pasted = canvas.paste(target, source)
-        small = F.interpolate(pasted[None], self.side, mode='bilinear', antialias=True)[0]
-        number = 0 if crop.label is None else self.class_numbers[crop.label]
-        condition = canvas.condition(small, number)[None]
-        change = self.generate(condition, int(rng.integers(2**31))) - condition[:, :3]
-        change = F.interpolate(change, target.shape[1:], mode='bicubic', antialias=True)[0]
-        painted = pasted + 127.5 * change * (canvas.painted_area(target) > 0)
-        return painted.clamp(0, 255).round().byte().permute(1, 2, 0).numpy()
+
+def _source_window(site: Site, bounds: np.ndarray) -> Tensor:
+    """The crop, as it lies on these pixels of the photo."""
+    back = np.linalg.inv(site.matrix)
+    centre = site.crop.centre + back @ (centre_of(bounds) - site.centre)
+    size_wh = int(bounds[2] - bounds[0]), int(bounds[3] - bounds[1])
+    return view(site.crop.rgb, centre, back * half_size_of(bounds), size_wh)

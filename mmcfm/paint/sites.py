@@ -1,15 +1,18 @@
 """Where on a string a crop fits: turned and scaled to it, and in step with its discs."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from torch import Tensor
 
 from mmcfm.data.boxes import grown, share_inside
 from mmcfm.paint.canvas import PAINTED_REACH
+from mmcfm.paint.sampling import grid
 from mmcfm.paint.source_crops import PATTERN_WH, SourceCrop
 from mmcfm.paint.strings import PATTERN_SCALE, String, disc_pattern
 
@@ -17,8 +20,10 @@ _MIRRORS = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1)])  # along the string, a
 _MIN_SIMILARITY = 0.3
 _TEMPERATURE = 0.07  # a similarity higher by this makes a site e times as likely
 _MIN_SIDE = 6  # pixels
+_MAX_TINT = 28  # grey levels between two glazes, lightness apart; beyond it, the old one can show
 _MAX_OFFSET = 5  # pattern pixels by which a crop may sit off the middle line
 _CROPS_TRIED = 12  # of each class, on each stretch of a string
+_SITES_A_CROP = 3  # one that fails so often fails on the other discs too
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,14 @@ class Site:
         half = np.linalg.norm(self.matrix * self.crop.half_size, axis=1)
         return tuple(np.concatenate([self.centre - half, self.centre + half]).round(1).tolist())
 
+    def off_line(
+        self, centre: np.ndarray, half_size: np.ndarray, size_wh: tuple[int, int]
+    ) -> Tensor:
+        """For each pixel of a window, its distance from the string's middle line, in widths."""
+        across = np.linalg.inv(self.string.frame)[1]
+        slope = torch.tensor(across * half_size, dtype=torch.float32)
+        return (grid(size_wh) @ slope + float(across @ (centre - self.string.centre))).abs()
+
 
 def find_sites(
     rgb: np.ndarray,
@@ -52,24 +65,35 @@ def find_sites(
     ]
 
 
-def draw(
+def drawn(
     sites: Sequence[Site],
     label: str | None,
     taken: Sequence[tuple[float, ...]],
     rng: np.random.Generator,
-) -> Site | None:
-    """A site for this class that lies on its parent and touches no box in `taken`."""
+    used: Container[int] = (),
+) -> Iterator[Site]:
+    """The free sites for this class, in a random order that follows their odds.
+
+    Those of crops whose ids are in `used` come last.
+    """
     sites = [site for site in sites if site.crop.label == label]
     keys = np.array([site.log_odds for site in sites]) + rng.gumbel(size=len(sites))
-    for index in np.argsort(-keys):
-        box = sites[index].xyxy
-        if (
-            min(box[2] - box[0], box[3] - box[1]) >= _MIN_SIDE
-            and share_inside(box, sites[index].parent) > 0.8
-            and not any(share_inside(other, grown(box, PAINTED_REACH)) for other in taken)
-        ):
-            return sites[index]
-    return None
+    keys -= [1000 * (id(site.crop) in used) for site in sites]
+    times: Counter[int] = Counter()
+    for site in (sites[index] for index in np.argsort(-keys)):
+        if times[id(site.crop)] < _SITES_A_CROP and is_free(site, taken):
+            times[id(site.crop)] += 1
+            yield site
+
+
+def is_free(site: Site, taken: Sequence[tuple[float, ...]]) -> bool:
+    """Whether it lies on its parent, and touches no box in `taken`."""
+    box = site.xyxy
+    return (
+        min(box[2] - box[0], box[3] - box[1]) >= _MIN_SIDE
+        and share_inside(box, site.parent) > 0.8
+        and not any(share_inside(other, grown(box, PAINTED_REACH)) for other in taken)
+    )
 
 
 def _matrices(string: String, crop: SourceCrop) -> np.ndarray:
@@ -91,6 +115,7 @@ def _prior(string: String, crop: SourceCrop) -> np.ndarray:
     turn = math.atan2(y, x) - _MIRRORS.prod(1) * math.atan2(v, u)
     off_square = np.degrees((turn + math.pi / 4) % (math.pi / 2) - math.pi / 4)
     strain = ((along - across) / 0.3) ** 2 + (across / 0.6) ** 2
+    strain += 20 * (np.std(string.glaze - crop.glaze) > _MAX_TINT)
     return -((off_square / 12) ** 2 + strain + (math.dist(string.glaze, crop.glaze) / 50) ** 2) / 2
 
 

@@ -16,7 +16,7 @@ from mmcfm.paint.strings import String, disc_pattern, find_string
 
 PATTERN_WH = (50, 30)
 _REACH = 2.5  # a patch's side, in longer sides of its box
-_MAX_SIDE = 192
+_MAX_SIDE = 256
 _MAX_PER_CLASS = 100
 
 

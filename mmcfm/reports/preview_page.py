@@ -14,6 +14,7 @@ from mmcfm.reports import pages, pictures
 from mmcfm.reports.colours import colours_of
 
 _IGNORED = 'ignored, and so trained as background'
+_PLANES = 'area to paint', 'silhouette', None, 'shading'
 _LARGEST = 1216, 1216
 _Pictures = Iterator[tuple[str, Image.Image]]  # each with its caption
 
@@ -69,7 +70,7 @@ def _levels(image: Tensor) -> np.ndarray:
 
 
 def _images(sample: dict) -> _Pictures:
-    """CFM-GAN's run from -1 to 1, and its condition has the area to paint as a fourth channel."""
+    """CFM-GAN's run from -1 to 1, and its condition has further planes."""
     inputs = sample['inputs']
     named = dict(inputs) if isinstance(inputs, dict) else dict(input=inputs)
     if (truth := getattr(sample.get('data_samples'), 'gt_img', None)) is not None:
@@ -78,5 +79,7 @@ def _images(sample: dict) -> _Pictures:
         for image in tensor.reshape(-1, *tensor.shape[-3:]):
             rgb = (image[:3] + 1) * 127.5 if 'img_condition' in named else image[:3]
             yield key.removeprefix('img_'), Image.fromarray(_levels(rgb.expand(3, -1, -1)))
-            if len(image) > 3:
-                yield 'area to paint', Image.fromarray(_levels(255 * image[3].expand(3, -1, -1)))
+            for title, plane in zip(_PLANES, image[3:], strict=False):
+                if title:
+                    grey = (plane + 1) / 2 if title == 'shading' else plane
+                    yield title, Image.fromarray(_levels(255 * grey.expand(3, -1, -1)))

@@ -23,17 +23,22 @@ class Run:
     target: bool = False
 
     def scores(self, root: Path, work_dirs: Path) -> dict:
-        """What `mmcfm robustness` writes."""
+        """On the benchmark's own split of `data`."""
+        sets = work_dirs / 'data'
+        data = detector_data.dataset(root, self.data, sets)
+        training, scoring = [], [] if self.data == 'cplid' else ['--quick']
+        if cars := self.data.startswith('cars'):
+            scoring += ['--real', *detector_data.dawn(root, sets, half='design' in self.data)]
+        if self.target:
+            photos = detector_data.dawn_unlabelled(root, sets) if cars else data / 'unlabelled'
+            training = ['--target', photos]
         folder = work_dirs / self.data / f'{self.name}_seed{self.seed}'
+        return self.scores_on(data, folder, training, scoring)
+
+    def scores_on(self, data: Path, folder: Path, training: list, scoring: list) -> dict:
+        """What `mmcfm robustness` writes. The lists are further flags of the two commands."""
         if not (file := folder / 'robustness.json').exists():
-            sets = work_dirs / 'data'
-            data, config = detector_data.dataset(root, self.data, sets), self._write_config(folder)
-            training, scoring = [], [] if self.data == 'cplid' else ['--quick']
-            if cars := self.data.startswith('cars'):
-                scoring += ['--real', *detector_data.dawn(root, sets, half='design' in self.data)]
-            if self.target:
-                photos = detector_data.dawn_unlabelled(root, sets) if cars else data / 'unlabelled'
-                training = ['--target', photos]
+            config = self._write_config(folder)
             mmcfm('train', config, '--data', data, *training, '--work-dir', folder, '--resume')
             checkpoint = (folder / 'last_checkpoint').read_text()
             mmcfm('robustness', config, checkpoint, '--data', data, '--out', file, *scoring)

@@ -23,23 +23,20 @@ def read(file: Path) -> Dataset:
     return checking.check(source.read(file))
 
 
-def write_subset(data: Path, out: Path, count: int = 20) -> None:
+def write_subset(data: Path, out: Path, count: int) -> None:
     """`train` keeps the defect-free photos, and whole photos that hold `count` defects, shared
-    between the classes. The other training photos become `val`, on which designs are chosen, and
-    the real `val` becomes `test`.
+    between the classes.
     """
     train = read(data / 'train.json')
     quota = count // (len(train.classes) - 1)
-    kept, left_out, held = [], [], Counter()
+    kept, held = [], Counter()
     for index in np.random.default_rng(0).permutation(len(train.photos)):
         photo = train.photos[index]
         total = held + Counter(box.label for box in defects_of(photo))
-        fits = all(number <= quota for number in total.values())
-        (kept if fits else left_out).append(photo)
-        held = total if fits else held
+        if all(number <= quota for number in total.values()):
+            kept, held = [*kept, photo], total
     shutil.copytree(data / 'images', out / 'images', dirs_exist_ok=True)
-    shutil.copy(data / 'val.json', out / 'test.json')
-    output.write_json(out / 'val.json', coco.document(train.classes, left_out))
+    shutil.copy(data / 'val.json', out)
     output.write_json(out / 'train.json', coco.document(train.classes, kept))
 
 

@@ -1,4 +1,4 @@
-"""Train for a given time, so that a faster model gets more steps."""
+"""Train for a given time of the processor, so that a faster model gets more steps."""
 
 import time
 
@@ -16,7 +16,7 @@ class TimeBudgetHook(Hook):
     def before_train(self, runner) -> None:
         wrappers = runner.optim_wrapper.values()
         self.rates = [(g, g['lr']) for each in wrappers for g in each.optimizer.param_groups]
-        self.start = time.monotonic()
+        self.start = time.process_time()
 
     def before_train_iter(self, runner, *args, **kwargs) -> None:
         for group, rate in self.rates:
@@ -28,4 +28,4 @@ class TimeBudgetHook(Hook):
             runner.save_checkpoint(runner.work_dir, 'last.pth', save_optimizer=False)
 
     def share_left(self) -> float:
-        return 1 - (time.monotonic() - self.start) / self.seconds
+        return 1 - (time.process_time() - self.start) / self.seconds

@@ -9,12 +9,14 @@ import numpy as np
 from PIL import Image
 
 from mmcfm.data import images, roles
+from mmcfm.data.boxes import Xyxy
 from mmcfm.data.formats import coco
 from mmcfm.data.records import Box, Dataset, Photo
-from mmcfm.errors import UserError, require_count
+from mmcfm.errors import UserError, require_count, require_fraction
 from mmcfm.jobs.augment import parent_classes
 from mmcfm.jobs.augment.generator import Generator, Outcome, Sample, rng_for
-from mmcfm.paint import breakage
+from mmcfm.jobs.augment.reglazing import Reglazing
+from mmcfm.paint import breakage, reglazer
 from mmcfm.paint.breaker import Breaker
 from mmcfm.paint.painter import Painter
 from mmcfm.reports.augment_page import View
@@ -31,9 +33,10 @@ class Painting(Generator):
     subject = 'Painted defects'
     explanation = (
         'Each defect starts from a real one, lined up with the discs of its new insulator and '
-        'blended in by the generator. Healthy spots are repainted the same way and get no box, '
-        'so that a detector cannot rely on blending artefacts. A spot that failed a check was '
-        'undone, and another was tried. No other pixel differs from the source photo.'
+        'matched to their colours. Healthy spots are repainted the same way and get no box, so '
+        'that a detector cannot rely on blending artefacts. A spot that failed a check was undone, '
+        'and another was tried. In an image with "reglazed" boxes, the generator then drew those '
+        'insulators in another glaze.'
     )
     close_ups_heading = 'Before and after, up close'
     labels = 'Boxes marked "painted" are model-labelled; the rest are those of the source photos'
@@ -49,12 +52,16 @@ class Painting(Generator):
         self.model, self.digests, self.named, self.wanted_copies = model, digests, carrier, copies
         self.painter = self._painter(defects)
         self.new_classes = tuple(self.painter.classes)
+        self.reglazing = Reglazing(model, digests, carrier)
+        self.reglazed_share = require_fraction('painting.reglaze', model.painting.get('reglaze', 0))
 
     def start(self, dataset: Dataset) -> dict[str, Any]:
         self.parents = parent_classes.choose(
             dataset, self.named, self.model.meta.get('carriers', [])
         )
         self.advice = parent_classes.advice(self.parents)
+        if self.reglazed_share:
+            self.reglazing.start(dataset)
         self.copies = copy_count(self.wanted_copies, dataset)
         own = dict(carrier=self.parents, defects=list(self.new_classes), copies=self.copies)
         return dict(self.digests, **own)
@@ -66,16 +73,19 @@ class Painting(Generator):
         _, taken = roles.boxes_by_role(source, self.parents)
         places: list = self.painter.places(rgb, source, self.parents, rng)
         for copy in range(self.copies):
-            painted = self.painter.paint(rgb, places, taken, rng)
+            painted, reglazed = self.painter.paint(rgb, places, taken, rng), list[Xyxy]()
             kept = bool(painted.defects or (painted.healthy and not self.painter.defects))
             any_kept, healthy = any_kept or kept, painted.healthy if kept else []
+            if kept and self.reglazed_share and rng.random() < self.reglazed_share:
+                spots = [*taken, *healthy, *(box.xyxy for box in painted.defects)]
+                cutouts = reglazer.cutouts(painted.rgb, source, self.parents)
+                painted.rgb, reglazed = self.reglazing.repainted(painted.rgb, cutouts, spots, rng)
             dropped = [(*key, count) for key, count in painted.dropped.items()]
             sample = Sample(
                 f'{stem}_painted{copy}.png',
                 f'painted defects: {len(painted.defects)}',
-                dict(
-                    weather=None, generated='painted', repainted_healthy=[*map(coco.bbox, healthy)]
-                ),
+                dict(weather=None, generated='painted', reglazed=[*map(coco.bbox, reglazed)])
+                | dict(repainted_healthy=[*map(coco.bbox, healthy)]),
                 dict(healthy=healthy, dropped=dropped),
                 painted.defects,
             )
@@ -115,8 +125,7 @@ class Painting(Generator):
         model, crops = self.model, self.model.source_crops()
         known = model.meta['defects']
         names = roles.require_classes(defects, known, '--defects') or known
-        numbers = {name: known.index(name) + 1 for name in names}
-        return Painter(model.generate, crops, numbers, side=model.side, **model.spot_counts())
+        return Painter(crops, names, **model.spot_counts())
 
 
 class Breaking(Painting):

@@ -70,23 +70,34 @@ class Reglazing(Generator):
     ) -> Iterator[tuple[Sample, bytes | None]]:
         rgb, (_, defects) = np.asarray(image), roles.boxes_by_role(source, self.parents)
         cutouts = reglazer.cutouts(rgb, source, self.parents)
-        originals = {box: visibility.Original(image, box) for box in defects}
         for copy in range(self.copies):
-            name, made = f'{stem}_repainted{copy}.png', rgb.copy()
-            sample = Sample(name, 'repainted', dict(weather=None, generated='repainted'))
-            rng, kept = rng_for(seed, name), sample.checks.setdefault('repainted', [])
-            # One order for the photo, since the insulators of a tower are mostly alike.
-            glazes = [self.glazes[at].varied(rng) for at in rng.permutation(len(self.glazes))]
-            for box, cutout in cutouts.items():
-                if self._repaint(rgb, made, box, cutout, glazes, originals, rng):
-                    kept.append(box)
-                else:
-                    cause = f'no other glaze passed the checks in the box at {[*map(round, box)]}'
-                    sample.problems.append((cause, 'box taken back'))
-            sample.checks['taken back'] = len(sample.problems)
+            name = f'{stem}_repainted{copy}.png'
+            made, kept = self.repainted(rgb, cutouts, defects, rng_for(seed, name))
+            checks = {'repainted': kept, 'taken back': len(cutouts) - len(kept)}
+            sample = Sample(name, 'repainted', dict(weather=None, generated='repainted'), checks)
+            for box in (box for box in cutouts if box not in kept):
+                cause = f'no other glaze passed the checks in the box at {[*map(round, box)]}'
+                sample.problems.append((cause, 'box taken back'))
             if not cutouts:
                 sample.problems.append(('it has no insulator to repaint', 'photo skipped'))
             yield sample, images.encode_png(made) if kept else None
+
+    def repainted(
+        self,
+        rgb: np.ndarray,
+        cutouts: dict[Xyxy, Cutout],
+        defects: list[Xyxy],
+        rng: np.random.Generator,
+    ) -> tuple[np.ndarray, list[Xyxy]]:
+        """A new image, and the boxes in it that passed the checks. The others are as they were."""
+        image, made, kept = Image.fromarray(rgb), rgb.copy(), []
+        originals = {box: visibility.Original(image, box) for box in defects}
+        # One order for the photo, since the insulators of a tower are mostly alike.
+        glazes = [self.glazes[at].varied(rng) for at in rng.permutation(len(self.glazes))]
+        for box, cutout in cutouts.items():
+            if self._repaint(rgb, made, box, cutout, glazes, originals, rng):
+                kept.append(box)
+        return made, kept
 
     def _repaint(
         self,
