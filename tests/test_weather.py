@@ -110,6 +110,21 @@ def test_what_lies_on_the_lens_is_uneven_and_never_opaque(name, least):
         assert least < through.min() < 0.8 * through.max()
 
 
+def test_frost_is_thickest_at_the_edges():
+    black = np.zeros((240, 320, 3), np.uint8)
+    frost = np.mean([weather.apply(black, 'frost', 1, seed) for seed in range(8)], (0, 3))
+    assert frost[:30, :30].mean() > 1.8 * frost[100:140, 140:180].mean()
+
+
+def test_a_drop_shows_the_scene_upside_down():
+    halves = np.zeros((600, 800, 3), np.uint8)
+    halves[:300, :, 2] = halves[300:, :, 0] = 255
+    made = weather.apply(halves, 'spray', 1, 0).astype(int)
+    redness = made[..., 0] - made[..., 2]
+    assert (redness[240:300] > 60).sum() > 100 and (redness[300:360] < -60).sum() > 100
+    assert redness[:100].max() < 20 and redness[500:].min() > -20
+
+
 def test_a_blizzard_hides_more_than_falling_snow():
     def hidden(kind):
         draws = (Draw((240, 320), 1, np.random.default_rng(seed)) for seed in range(8))
@@ -193,7 +208,7 @@ def test_a_wrong_kernel_from_the_cache_is_compiled_anew(scene, monkeypatch):
 def test_a_flake_is_an_ellipse_along_its_streak_that_wraps_at_the_border():
     canvas, turn = np.zeros((40, 60), np.float32), 0.5
     sin, cos = np.sin(turn), np.cos(turn)
-    particles._stamp(canvas, np.float32([[1.2], [30.7], [12], [3], [sin], [cos], [2]]))
+    particles.stamp(canvas, np.float32([[1.2], [30.7], [12], [3], [sin], [cos], [2]]))
     y, x = np.mgrid[-20:20, :60] + 0.5 - np.array([1.2, 30.7])[:, None, None]
     room = 1 - ((y * cos + x * sin) / 12) ** 2 - ((x * cos - y * sin) / 3) ** 2
     np.testing.assert_allclose(np.roll(canvas, 20, 0), 2 * room.clip(0) ** 3, atol=1e-5)

@@ -87,6 +87,9 @@ class Formula(ABC):
         """Falling particles, or a film on the lens. Training leaves it out."""
         return Overlay()
 
+    def refract(self, image: np.ndarray, draw: Draw) -> None:  # noqa: B027
+        """Change the finished image in place, for what bends light. Training leaves it out."""
+
     def paint(self, rgb: Tensor, fields: Tensor) -> Tensor:
         """Apply fields that have been enlarged to the size of `rgb`."""
         return torch.stack(self.pixel(*rgb.unbind(1), fields.unbind(1)), dim=1)

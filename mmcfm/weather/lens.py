@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-_MAX_SIDE = 512  # what lies on the lens is never quite in focus
+_MAX_SIDE = 1600  # what lies on the lens is never quite in focus
 
 
 def clouds(size_hw: tuple[int, int], cells: float, rng: np.random.Generator) -> Tensor:

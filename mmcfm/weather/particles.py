@@ -48,12 +48,12 @@ def draw(fall: Fall, how: Draw) -> Tensor:
         peak = opacity * (1.2 + 1.6 * shade) * across * along / (wide * long)
         angle = wind + fall.scatter * (turn - 0.5)
         shapes = _REACH * long, _REACH * wide, np.sin(angle), np.cos(angle)
-        _stamp(log_clear.numpy(), np.stack([y * height, x * width, *shapes, peak / -math.log(2)]))
+        stamp(log_clear.numpy(), np.stack([y * height, x * width, *shapes, peak / -math.log(2)]))
     return log_clear.exp2_()[None, None]
 
 
 @compiled
-def _stamp(canvas: np.ndarray, ellipses: np.ndarray) -> None:
+def stamp(canvas: np.ndarray, ellipses: np.ndarray) -> None:
     """Add `peak * (1 - r^2)^3` over each ellipse, wrapping at the borders.
 
     Each row of an ellipse is a chord about a centre that slides with the streak.

@@ -55,13 +55,15 @@ def apply(
     small = torch.from_numpy(sparse.copy()).float().mul_(1 / 255)
     noise = torch.from_numpy(rng.standard_normal((1, *NOISE_SHAPE), np.float32))
     fields = model.fields(small, noise, strength)
-    overlay = formula.overlay(small, fields, Draw((height, width), strength, rng))
+    draw = Draw((height, width), strength, rng)
+    overlay = formula.overlay(small, fields, draw)
     if objects and formula.deposit:
         order = np.s_[..., :: -1 if bgr else 1]
         image = with_deposit(image[order], formula.deposit, objects, defects, strength, rng)[order]
     made = kernel.paint(formula.pixel, image, fields, overlay, bgr)
     if objects and formula.has_depth:
         set_at_depth(image, made, objects, rng)
+    formula.refract(made, draw)
     return made
 
 
