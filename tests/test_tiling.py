@@ -84,3 +84,22 @@ def test_a_small_fragment_is_a_crowd_only_where_it_is_scored():
     string, window = [Box('string', (0, 40, 3000, 80))], (500, 0, 628, 128)
     flags = [tiling.boxes_in(string, window, 128, scored=each)[0].coco for each in (False, True)]
     assert flags == [{}, dict(iscrowd=1)]
+
+
+@given(st.integers(0, 3800), st.integers(0, 2900))
+def test_only_the_tiles_on_an_insulator_are_searched_and_nothing_on_it_is_lost(x, y):
+    truth = [Box('insulator', (x, y, x + 200, y + 60), score=0.9)]
+    truth.append(Box('defect', (x + 150, y + 20, x + 170, y + 40), score=0.8))
+
+    def search(leads):
+        seen = []
+
+        def detect(window):
+            seen.append(window)
+            return tiling.boxes_in(truth, window, 512)
+
+        return tiling.merged(tiling.searched((4000, 3000), 512, detect, leads), 512), len(seen)
+
+    (everywhere, total), (guided, count) = search(()), search({'insulator'})
+    assert guided == everywhere and {box.label for box in guided} == {'insulator', 'defect'}
+    assert total == len(tiling.windows((4000, 3000), 512)) > 4 * count

@@ -5,13 +5,13 @@ seen large in a small window, and a long insulator whole in a wide one.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 from PIL import Image
 
-from mmcfm.data.boxes import iou, longer_side, share_inside
+from mmcfm.data.boxes import Xyxy, iou, longer_side, share_inside
 from mmcfm.data.masks import with_mask_changed
 from mmcfm.data.records import Box, score_of
 
@@ -84,16 +84,40 @@ def boxes_in(boxes: Sequence[Box], window: Window, tile: int, *, scored: bool = 
     return shown
 
 
+def searched(
+    size_wh: tuple[int, int],
+    tile: int | None,
+    detect: Callable[[Window], list[Box]],
+    leads: Container[str] = (),
+) -> dict[Window, list[Box]]:
+    """What `detect` finds in each of `windows`, widest first.
+
+    With `leads`, the smallest windows are searched only where a wider one showed such a class.
+    """
+    every, found, places = windows(size_wh, tile), dict[Window, list[Box]](), list[Xyxy]()
+    for window in reversed(every):
+        optional = leads and window != every[-1] and longer_side(window) == longer_side(every[0])
+        wanted = not optional or any(share_inside(place, window) for place in places)
+        found[window] = detect(window) if wanted else []
+        if not optional:
+            places += [_in_photo(box, window, tile) for box in found[window] if box.label in leads]
+    return {window: found[window] for window in every}
+
+
+def _in_photo(box: Box, window: Window, tile: int | None) -> Xyxy:
+    zoom = np.divide(np.subtract(window[2:], window[:2]), size_of(window, tile))
+    return tuple((np.reshape(box.xyxy, (2, 2)) * zoom + window[:2]).ravel().tolist())
+
+
 def merged(found: dict[Window, list[Box]], tile: int | None) -> list[Box]:
     """One box an object, likeliest first, from detections in the views of all of `windows`."""
     *_, whole = found
     candidates = []
     for window, boxes in found.items():
-        zoom = np.divide(np.subtract(window[2:], window[:2]), size_of(window, tile))
         # What is half as large as the overlap of the level below was seen there, and better.
         below = [longer_side(other) for other in found if longer_side(other) < longer_side(window)]
         for box in boxes:
-            xyxy = (np.reshape(box.xyxy, (2, 2)) * zoom + window[:2]).ravel()
+            xyxy = np.array(_in_photo(box, window, tile))
             cut = (np.abs(xyxy - window) < 0.01 * longer_side(window)) & np.not_equal(window, whole)
             if (
                 not cut.any()

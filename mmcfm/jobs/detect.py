@@ -54,10 +54,11 @@ def detect(
     detector = Detector(config, checkpoint, threshold=threshold, tile=tile)
     dataset.classes = list(detector.classes)
     own = _stored_thresholds(thresholds, detector, checkpoint) if thresholds else {}
+    detector.parents = {} if anywhere else detector.parents
     rules = Rules(
         thresholds={name: own.get(name, threshold) for name in dataset.classes},
         defects=roles.require_classes(defects, dataset.classes, '--defects') or detector.defects,
-        parents={} if anywhere else detector.parents,
+        parents=detector.parents,
     )
     detector.thresholds = rules.lowest_scores()
     settings = dict(

@@ -8,12 +8,14 @@ from PIL import Image
 
 from mmcfm.configuration import config_data, config_fit, config_tree, configs
 from mmcfm.data import images, roles, tiling
-from mmcfm.data.records import Box, Dataset
+from mmcfm.data.records import Box, Dataset, score_of
 from mmcfm.errors import UserError, require_count, require_fraction
 from mmcfm.runtime import ranks
 
 if TYPE_CHECKING:
     from mmengine import Config
+
+_LEAD_SCORE = 0.05  # from which a parent in a wide window has the tiles under it searched
 
 
 class Detector:
@@ -65,15 +67,25 @@ class Detector:
 
         is_array = isinstance(photo, np.ndarray)
         image = Image.fromarray(photo) if is_array else images.decode(Path(photo)).image  # type: ignore[arg-type]
-        found = {}
-        for window in tiling.windows(image.size, self.tile):
+
+        def detect(window: tiling.Window) -> list[Box]:
             bgr = np.ascontiguousarray(np.asarray(tiling.view(image, window, self.tile))[..., ::-1])
-            (rows,) = inference.detect(
-                self.model, [self.pipeline(dict(img=bgr, img_id=0, img_path=None))]
-            )
-            found[window] = [
+            sample = self.pipeline(dict(img=bgr, img_id=0, img_path=None))
+            return [
                 Box(self.classes[int(label)], tuple(xyxy), score=score)
-                for *xyxy, label, score in rows.tolist()
-                if score >= self.thresholds.get(self.classes[int(label)], self.threshold)
+                for *xyxy, label, score in inference.detect(self.model, [sample])[0].tolist()
+                if score >= min(_LEAD_SCORE, self._threshold_of(self.classes[int(label)]))
             ]
+
+        found = tiling.searched(image.size, self.tile, detect, self._leads())
+        for boxes in found.values():
+            boxes[:] = [box for box in boxes if score_of(box) >= self._threshold_of(box.label)]
         return tiling.merged(found, self.tile)
+
+    def _threshold_of(self, name: str) -> float:
+        return self.thresholds.get(name, self.threshold)
+
+    def _leads(self) -> set[str]:
+        """The parent classes, if everything else that it finds lies on them."""
+        leads = {name for own in self.parents.values() for name in own}
+        return leads if leads | self.parents.keys() >= {*self.classes} else set()

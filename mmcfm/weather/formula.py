@@ -65,6 +65,7 @@ class Formula(ABC):
     pixel: Callable[..., pixels.RGB]
     # The shipped weights that drive it. Most weathers read the distance that fog's net predicts.
     network: str | None = 'fog'
+    reads_photo = True  # if not, the network is not run, and `fields` gets zeros
     # The correlation of fine detail that a box must keep. Particles and cover add their own.
     min_edges = 0.85
     # Where the silhouettes of objects are given:

@@ -14,6 +14,7 @@ from mmcfm.weather.formula import NOISE_SHAPE, Draw
 from mmcfm.weather.objects import Silhouette, set_at_depth, with_deposit
 
 STRENGTH_RANGE = (0.3, 1.0)  # where an unstated strength is drawn from
+_BLANK = torch.zeros(1, 3, 12, 12)
 _IMPORTED_IN = os.getpid()
 
 
@@ -50,11 +51,12 @@ def apply(
         torch.set_num_threads(1)  # a forked child hangs on the thread pool that it inherits
 
     height, width, _ = image.shape
-    rows, columns = (max(1, side // (2 * THUMBNAIL_SIDE)) for side in (height, width))
-    sparse = image[None, ::rows, ::columns, :: -1 if bgr else 1].transpose(0, 3, 1, 2)
-    small = torch.from_numpy(sparse.copy()).float().mul_(1 / 255)
+    small = _thinned(image, bgr) if formula.reads_photo else _BLANK
     noise = torch.from_numpy(rng.standard_normal((1, *NOISE_SHAPE), np.float32))
-    fields = model.fields(small, noise, strength)
+    if formula.reads_photo:
+        fields = model.fields(small, noise, strength)
+    else:
+        fields = formula.fields(small, small, noise, strength)
     draw = Draw((height, width), strength, rng)
     overlay = formula.overlay(small, fields, draw)
     if objects and formula.deposit:
@@ -65,6 +67,14 @@ def apply(
         set_at_depth(image, made, objects, rng)
     formula.refract(made, draw)
     return made
+
+
+def _thinned(image: np.ndarray, bgr: bool) -> torch.Tensor:
+    """Every few pixels, as RGB in 0..1. Channels stay last, where pooling is fastest."""
+    rows, columns = (max(1, side // (2 * THUMBNAIL_SIDE)) for side in image.shape[:2])
+    sparse = image[::rows, ::columns]
+    planes = [sparse[..., channel] for channel in ((2, 1, 0) if bgr else (0, 1, 2))]
+    return torch.from_numpy(np.stack(planes, -1)[None]).permute(0, 3, 1, 2).float().mul_(1 / 255)
 
 
 def _fits(each: Silhouette, image: np.ndarray) -> bool:

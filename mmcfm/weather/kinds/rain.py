@@ -16,12 +16,14 @@ _FALL = particles.Fall(
 
 
 class Rain(Fog):
-    min_edges, has_depth = 0.5, False
+    min_edges, has_depth, reads_photo = 0.5, False, False
 
     def fields(self, raw: Tensor, local_rgb: Tensor, noise: Tensor, strength: float) -> Tensor:
         broad, patchy, (density, light, gloom, *_) = unpack_noise(noise, raw.shape[2:])
         banks = (0.25 * (density + broad) + 0.1 * patchy).exp()
-        depth = (0.15 + 0.6 * raw[:, :1].sigmoid()) * banks
+        depth = (
+            torch.linspace(0.6, 0.3, raw.shape[2]).to(raw)[:, None] * banks
+        )  # far things lie higher
         veil = 0.6 * (1 - (-1.4 * strength * depth).exp())
         gain = (1 - veil) * (1 - strength * (0.25 + 0.06 * gloom))
         airlight = (0.55 + 0.06 * light) * constant_rgb(raw, 0.95, 1, 1.06)
