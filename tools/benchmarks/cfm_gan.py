@@ -29,12 +29,12 @@ def ablation(level: int) -> dict:
 
 
 ADAM = dict(type='OptimWrapper', optimizer=dict(type='FusedAdam', lr=2e-4, betas=(0.5, 0.999)))
-PIX2PIX = dict(
+PIX2PIX = dict(  # five halvings are all that a 96 px square allows
     model=dict(
         _delete_=True,
         type='ConditionPix2Pix',
         generator=dict(
-            type='UnetGenerator', in_channels=8, out_channels=3, num_down=7, use_dropout=True
+            type='UnetGenerator', in_channels=8, out_channels=3, num_down=5, use_dropout=True
         ),
         discriminator=dict(type='PatchDiscriminator', in_channels=11),
         edits=True,

@@ -4,7 +4,6 @@ Let nothing else run meanwhile.
 """
 
 import argparse
-import copy
 import statistics
 import subprocess
 import sys
@@ -15,76 +14,23 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import mmcfm.det as det  # isort: skip (it patches OpenMMLab, so it comes first)
-import albumentations
 import cv2
-import numpy as np
 import speed_nets
 import timing
 import torch
-from mmdet.datasets.transforms import CachedMixUp
 from mmdet.registry import MODELS
 from mmengine.optim import build_optim_wrapper
 from mmengine.registry import init_default_scope
 from mmengine.runner import Runner
+from speed_detector import detecting, scoring
+from speed_scaling import scaling
+from speed_transforms import SIZES_WH, photos_for, sample_of, transforms
 
 from mmcfm import weather
 from mmcfm.configuration import config_data, config_fit, configs
 from mmcfm.data import images, layout, output, source
 from mmcfm.jobs.augment import augment
 from mmcfm.machine import core_count
-
-SIZES_WH = dict(small=(640, 360), usual=(1152, 864), large=None)
-TRANSFORMS = {
-    'fog, beside `RandomFog`': ('fog', partial(albumentations.RandomFog, p=1)),
-    'snow, beside `RandomSnow`, texture': (
-        'snow',
-        partial(albumentations.RandomSnow, method='texture', p=1),
-    ),
-    'rain, beside `RandomRain`': ('rain', partial(albumentations.RandomRain, p=1)),
-    '`MMAMixUp`, beside `CachedMixUp`': (None, None),
-}
-
-
-def photos_for(size: str, args: argparse.Namespace) -> list[Path]:
-    paths = layout.photos_at(args.frames if size == 'large' else args.data)
-    return paths[:: len(paths) // 20 or 1][:20]
-
-
-def sample_of(path: Path, size: str) -> dict:
-    bgr = cv2.cvtColor(images.read_rgb(path), cv2.COLOR_RGB2BGR)
-    return dict(
-        img=cv2.resize(bgr, SIZES_WH[size]) if SIZES_WH[size] else bgr,
-        img_path=str(path),
-        gt_bboxes=np.float32([[10, 10, 200, 100]]),
-        gt_bboxes_labels=np.zeros(1, np.int64),
-        gt_ignore_flags=np.zeros(1, bool),
-    )
-
-
-def transform_calls(title: str, ours: bool, paths: list[Path], size: str) -> list:
-    """The first call warms up, and fills a mix-up's cache."""
-    (name, make_peer), samples = TRANSFORMS[title], [sample_of(path, size) for path in paths]
-    if ours:
-        transform = det.RandomWeather(name, prob=1) if name else det.MMAMixUp(prob=1)
-    elif name:
-        peer = make_peer()
-        peer.set_random_seed(0)
-        transform = lambda sample: peer(image=sample['img'])  # noqa: E731
-    else:
-        transform = CachedMixUp(img_scale=samples[0]['img'].shape[1::-1], prob=1.0)
-    first = copy.deepcopy(samples[: 1 if name else 5])
-    calls = [lambda sample=sample: transform(dict(sample)) for sample in samples]
-    rounds = 5 if ours else 1  # or it would be over before the clock has settled
-    return [lambda: all(transform(sample) for sample in first), *calls * rounds]
-
-
-def transforms(args: argparse.Namespace) -> None:
-    timing.comparison('Transform, on one thread')
-    for title in TRANSFORMS:
-        for size in SIZES_WH:
-            paths = photos_for(size, args)
-            sides = (partial(transform_calls, title, ours, paths, size) for ours in (True, False))
-            timing.compared(f'{title}; {size}', *map(timing.cost, sides))
 
 
 def step_times(data: Path, workers: int) -> list[float]:
@@ -210,15 +156,13 @@ def memory(args: argparse.Namespace) -> None:
         timing.row(name, f'{cost.ms:.0f}', f'{cost.megabytes * 2**20 / (8000 * 6000 * 3):.1f}')
 
 
-def nets(args: argparse.Namespace) -> None:
-    speed_nets.report()
-
-
 if __name__ == '__main__':
-    tables = {each.__name__: each for each in (transforms, epoch, files, start, memory, nets)}
+    functions = transforms, epoch, files, start, memory, scaling, detecting, scoring
+    tables = {each.__name__: each for each in (*functions, speed_nets.nets, speed_nets.shipped)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('data', type=Path, help='a prepared folder')
     parser.add_argument('frames', type=Path, help='a folder of five or more full-size photos')
+    parser.add_argument('detector', nargs=2, help='the config in a work dir, and its checkpoint')
     parser.add_argument('--tables', nargs='+', choices=tables, default=[*tables])
     arguments = parser.parse_args()
     for table in arguments.tables:

@@ -1,10 +1,11 @@
 """The networks at the papers' sizes, with random weights, beside the same in eager float32."""
 
+import argparse
 import contextlib
 from functools import partial
 from unittest import mock
 
-import mmcfm.magic  # isort: skip (it patches OpenMMLab, so it comes first)
+import mmcfm.magic  # noqa: F401  # isort: skip (it patches OpenMMLab, so it comes first)
 import timing
 import torch
 from mmagic.models.editors import CycleGAN
@@ -14,14 +15,18 @@ from mmengine import MessageHub
 from mmengine.optim import build_optim_wrapper
 from mmengine.registry import init_default_scope
 
+from mmcfm import shipped as weights
 from mmcfm.configuration import configs
 from mmcfm.machine import core_count
+from mmcfm.magic import inference as trained
+from mmcfm.magic.models.adversarial import StartableTranslation
 
 CYCLEGAN, CFM_GAN, DASR = 'cyclegan_fog', 'cfm-gan_512', 'dasr_x4'
+COMPACT = 'cfm-gan_compact'
 TURNS = 3  # each side's best counts, since a busy host can slow a whole turn
 
 
-class StockCycleGAN(mmcfm.magic.adversarial.StartableTranslation, CycleGAN):
+class StockCycleGAN(StartableTranslation, CycleGAN):
     """Patched only enough to start."""
 
 
@@ -89,7 +94,7 @@ def difference(name: str) -> float:
     return float((inference(name, ours)() - inference(name, peer)()).abs().mean())
 
 
-def report() -> None:
+def nets(args: argparse.Namespace) -> None:
     timing.comparison('Work, on every core')
     for name in CYCLEGAN, CFM_GAN, DASR:
         for title, setup in ('a training step', steps), ('inference', inferences):
@@ -99,3 +104,20 @@ def report() -> None:
     timing.header('Inference', 'Mean difference from the peer, in grey levels')
     for name in CYCLEGAN, CFM_GAN, DASR:
         timing.row(f'`{name}`', f'{timing.isolated(difference, name):.2f}')
+
+
+def paintings(size_hw: tuple[int, int], bf16: bool | None, plain: bool) -> list:
+    cfg = configs.load(COMPACT)
+    cfg.model.bf16 = bf16
+    with mock.patch('mmcfm.nn.speed.channels_last') if plain else contextlib.nullcontext():
+        model = trained.load_cfm_gan(cfg, weights.path_of(f'mmcfm://{COMPACT}'))
+    return [partial(model.generate, torch.rand(1, 8, *size_hw), 0)] * 6
+
+
+def shipped(args: argparse.Namespace) -> None:
+    timing.comparison(f'`{COMPACT}`, one insulator on one thread')
+    for size_hw in (128, 320), (192, 1024):
+        peer = timing.cost(partial(paintings, size_hw, False, True))
+        for title, bf16 in ("the processor's choice", None), ('float32', False):
+            ours = timing.cost(partial(paintings, size_hw, bf16, False))
+            timing.compared(f'{size_hw[1]}x{size_hw[0]}, {title}', ours, peer)
