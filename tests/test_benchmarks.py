@@ -98,6 +98,8 @@ def test_defects(script, prepared, monkeypatch):
     monkeypatch.setattr('mmcfm.jobs.augment.painting._MOST_COPIES', 1)
     rows = script('defects', prepared, '--arms', 'copy-paste', 'painted', '--seeds', 0)
     assert percentages(rows['copy-paste']) and percentages(rows['painted'])
+    script('sheet', 'work_dirs/defects/prepared_all/images_painted_train_seed0', 'sheet.png')
+    assert images.read_rgb(Path('sheet.png'))[:150, :150].std() > 10
 
 
 def test_breakage(script, prepared, monkeypatch):

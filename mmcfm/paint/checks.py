@@ -21,7 +21,6 @@ OFF_INSULATOR, MISFIT, BLURRED, UNCHANGED, COPY, DISCS_CHANGED = FAULTS = (
     'copy of a training crop',
     'healthy discs changed',
 )
-MIN_FIT = 0.55
 MIN_SHARPNESS = 0.75  # of the photo's
 _MIN_REGULARITY = 0.3
 _MIN_CORRELATION = 0.6
@@ -32,6 +31,16 @@ _MIN_DIFFERENCE = 6.0
 _THUMBNAIL_WH = (16, 16)
 
 
+def least_fit(site: Site) -> float:
+    """A box within a disc has to carry on its surface. Whole discs need only be in step."""
+    return 0.55 if _half_length(site) < 1.2 else 0.46
+
+
+def _half_length(site: Site) -> float:
+    """Of the box along its string, in pitches."""
+    return float(np.linalg.norm(np.linalg.inv(site.string.frame)[0] * half_size_of(site.xyxy)))
+
+
 def on_insulator(rgb: np.ndarray, site: Site) -> bool:
     """Whether discs repeat on both sides of the box's centre, as they do not on background, at a
     string's end or behind a pylon, and it lies about as deep in them as the real defect did.
@@ -39,8 +48,7 @@ def on_insulator(rgb: np.ndarray, site: Site) -> bool:
     The discs' edges are found anew here, since perspective bends and tapers a string.
     """
     frame, (pitch, width) = site.string.frame, PATTERN_SCALE.tolist()
-    length = float(np.linalg.norm(np.linalg.inv(frame)[0] * half_size_of(site.xyxy)))
-    side = round(pitch * (max(length, 0.8) + 0.5))
+    side = round(pitch * (max(_half_length(site), 0.8) + 0.5))
     pattern = disc_pattern(rgb, site.centre, frame, (2 * side, 2 * width))
     depth = 0.7 * min(0.5 - abs(site.crop.across), 0.25) * width
     return all(

@@ -88,7 +88,7 @@ class Painter:
 
     def _paint_site(self, rgb: np.ndarray, site: Site, fit: float) -> str | None:
         """Change `rgb` in place, or leave it and name the fault."""
-        if fit < checks.MIN_FIT:
+        if fit < checks.least_fit(site):
             return checks.MISFIT
         limit = np.array(rgb.shape[1::-1])
         box = np.array(site.xyxy)
