@@ -27,5 +27,5 @@ test_evaluator = dict(metrics=[dict(type='Fidelity')])
 
 # For `mmcfm augment`: the defects to paint in each image, the healthy spots to repaint, and the
 # share of images whose insulators then get another glaze.
-painting = dict(defects=3, healthy=2, reglaze=0.5)
+painting = dict(defects=3, healthy=2, reglaze=0.0)
 del shaded
