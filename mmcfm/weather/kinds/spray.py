@@ -24,7 +24,7 @@ class Spray(ThinFog):
         scene = image[::step, ::step].astype(np.float32)
         for axis in (0, 1):
             padded = np.concatenate([scene.take([0], axis), scene, scene.take([-1], axis)], axis)
-            scene = sum(np.lib.stride_tricks.sliding_window_view(padded, 3, axis).T).T / 3
+            scene = np.lib.stride_tricks.sliding_window_view(padded, 3, axis).mean(-1)
         for count, radius in _LAYERS:
             draws = rng.random((round(count * density / zoom**2), 6))
             y, x, size, stretch, *lobes = draws[: round(len(draws) * strength)].T
