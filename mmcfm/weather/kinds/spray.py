@@ -21,7 +21,7 @@ class Spray(ThinFog):
         zoom, density = math.exp(rng.uniform(0, 0.6)), rng.lognormal(0, 0.3)
         unit, blur = zoom * math.sqrt(height * width) / 1000, rng.uniform(0.06, 0.3)
         step = max(1, max(height, width) // _VIEW_SIDE)
-        scene = image[::step, ::step].astype(np.float32)
+        scene: np.ndarray = image[::step, ::step].astype(np.float32)
         for axis in (0, 1):
             padded = np.concatenate([scene.take([0], axis), scene, scene.take([-1], axis)], axis)
             scene = np.lib.stride_tricks.sliding_window_view(padded, 3, axis).mean(-1)
