@@ -311,8 +311,10 @@ def main(argv: Sequence[str] | None = None) -> None:
     args.tool_flags = tool_flags
     if isinstance(sys.stdout, io.TextIOWrapper):  # class names need not fit the terminal's encoding
         sys.stdout.reconfigure(errors='backslashreplace')
+    from mmcfm.machine import reuse_freed_memory
     from mmcfm.reports.terminal import WrappingFormatter
 
+    reuse_freed_memory()
     log = logging.getLogger('mmcfm')
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.handlers[0].setFormatter(WrappingFormatter())

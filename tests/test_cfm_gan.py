@@ -369,6 +369,10 @@ def test_augment_refuses_what_does_not_go_together(prepared, trained, tmp_path, 
     ablated = tmp_path / 'ablated.py'
     ablated.write_text(f'_base_ = {repaint[1]!r}\nmodel = dict(generator=dict(rollouts=0))')
     assert 'which has no global_net.noise_scale' in refused('--config', ablated, *repaint[2:])
+    for steps, cause in (['LoadTile', 'Blank'], 'no transform Blank'), ([], 'must be LoadTile'):
+        dataset = dict(pipeline=[dict(type=name) for name in steps])
+        ablated.write_text(f'_base_ = {repaint[1]!r}\ntest_dataloader = {dict(dataset=dataset)}')
+        assert cause in refused('--config', ablated, *repaint[2:])
     torch.save(torch.zeros(1), tmp_path / 'tensor.pth')
     assert 'is no checkpoint' in refused(*repaint[:3], tmp_path / 'tensor.pth')
     assert 'takes a CFM-GAN or HICT config' in refused('--config', 'field_fog', *repaint[2:])

@@ -13,7 +13,7 @@ from mmcfm.errors import UserError
 from mmcfm.weather import kernel, particles
 from mmcfm.weather.field_generator import FieldGenerator
 from mmcfm.weather.formula import Draw, Overlay, enlarge, luma
-from mmcfm.weather.kinds import FORMULAS, blizzard, snow
+from mmcfm.weather.kinds import FORMULAS, blizzard, rain, snow
 
 both = pytest.mark.parametrize('name', ['fog', 'snow'])
 every = pytest.mark.parametrize('name', weather.shipped())
@@ -133,6 +133,16 @@ def test_a_blizzard_hides_more_than_falling_snow():
     assert 2 * hidden(snow) < hidden(blizzard) < 0.5
 
 
+def test_repeated_rain_is_as_dense_and_stands_in_no_columns():
+    def hidden(fall):
+        draws = (Draw((400, 600), 1, np.random.default_rng(seed)) for seed in range(20))
+        return np.stack([1 - particles.draw(fall, draw)[0, 0].numpy() for draw in draws])
+
+    repeated, whole = hidden(rain._FALL), hidden(rain._FALL._replace(repeats=1))
+    assert repeated.mean() == pytest.approx(whole.mean(), rel=0.05)
+    assert np.corrcoef(repeated[0, :80].ravel(), repeated[0, 80:160].ravel())[0, 1] < 0.1
+
+
 def test_dusk_darkens_steadily_and_keeps_a_fifth_of_any_edge(scene):
     stripes = np.zeros((200, 300, 3), np.uint8)
     stripes[:, ::2] = 60
@@ -208,7 +218,7 @@ def test_a_wrong_kernel_from_the_cache_is_compiled_anew(scene, monkeypatch):
 def test_a_flake_is_an_ellipse_along_its_streak_that_wraps_at_the_border():
     canvas, turn = np.zeros((40, 60), np.float32), 0.5
     sin, cos = np.sin(turn), np.cos(turn)
-    particles.stamp(canvas, np.float32([[1.2], [30.7], [12], [3], [sin], [cos], [2]]))
+    particles.stamp(canvas.ravel(), 60, np.float32([[1.2], [30.7], [12], [3], [sin], [cos], [2]]))
     y, x = np.mgrid[-20:20, :60] + 0.5 - np.array([1.2, 30.7])[:, None, None]
     room = 1 - ((y * cos + x * sin) / 12) ** 2 - ((x * cos - y * sin) / 3) ** 2
     np.testing.assert_allclose(np.roll(canvas, 20, 0), 2 * room.clip(0) ** 3, atol=1e-5)

@@ -1,8 +1,8 @@
 """Run a detector over a dataset, under the weather suite or as it is."""
 
 import copy
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ from mmcfm.errors import UserError
 from mmcfm.evaluation import inference, suite
 from mmcfm.evaluation.scoring import Matches
 
-_BATCH = 3
+_GPU_BATCH = 3
 Condition = tuple[str, int]  # a weather and its severity
 CLEAR = ('clear', 0)
 
@@ -60,24 +60,29 @@ class WeatherRunner:
         bgr = bgr.astype(np.float32) if getattr(self.read, 'to_float32', False) else bgr
         return self.resize(info | dict(img=bgr, img_shape=bgr.shape[:2], ori_shape=bgr.shape[:2]))
 
-    def run(self, infos: Iterable[dict], mode: str) -> dict[Condition, Matches]:
-        """`infos` are a dataset's records."""
-        truth, found = [], defaultdict(list)
-        for index, info in enumerate(infos):
-            rows = [
-                [*each['bbox'], each['bbox_label'], each['ignore_flag']]
-                for each in info.get('instances', [])
-            ]
-            truth.append(np.array(rows))
-            sample, conditions = self.load(dict(info)), conditions_of(index, mode)
-            for start in range(0, len(conditions), _BATCH):
-                batch = conditions[start : start + _BATCH]
-                packed = [self.pack(_under(sample, condition)) for condition in batch]
-                for condition, boxes in zip(
-                    batch, inference.detect(self.model, packed), strict=True
-                ):
-                    found[key_of(condition, mode)].append(boxes)
-        return {key: Matches(truth, boxes, self.classes) for key, boxes in found.items()}
+    def found_in(self, numbered: tuple[int, dict], mode: str) -> dict[Condition, np.ndarray]:
+        """For one of a dataset's records, after its index."""
+        index, info = numbered
+        sample, conditions = self.load(dict(info)), conditions_of(index, mode)
+        size, found = 1 if self.on_cpu else _GPU_BATCH, []
+        for start in range(0, len(conditions), size):
+            packed = [self.pack(_under(sample, each)) for each in conditions[start : start + size]]
+            found += inference.detect(self.model, packed)
+        return {key_of(each, mode): boxes for each, boxes in zip(conditions, found, strict=True)}
+
+    @property
+    def on_cpu(self) -> bool:
+        return next(self.model.parameters()).is_cpu
+
+    def matches(
+        self, infos: Sequence[dict], found: Sequence[dict[Condition, np.ndarray]]
+    ) -> dict[Condition, Matches]:
+        """`found` has what `found_in` gave for each record."""
+        truth = [
+            np.array([[*each['bbox'], each['bbox_label'], each['ignore_flag']] for each in boxes])
+            for boxes in (info.get('instances', []) for info in infos)
+        ]
+        return {key: Matches(truth, [own[key] for own in found], self.classes) for key in found[0]}
 
     def seen(self, info: dict, condition: Condition) -> tuple[np.ndarray, np.ndarray]:
         """The RGB picture that the detector got, and its zoom along x and y."""

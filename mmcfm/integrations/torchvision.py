@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import cv2
 import numpy as np
 import torch
 from PIL import Image
@@ -51,14 +52,21 @@ class RandomWeather(v2.Transform):
             return Image.fromarray(weathered(np.asarray(inpt.convert('RGB'))))
         if inpt.shape[-3] != 3:
             raise UserError(f'RandomWeather takes three channels, first; got {tuple(inpt.shape)}')
-        frames = inpt.detach().reshape(-1, *inpt.shape[-3:]).permute(0, 2, 3, 1).cpu()
-        frames = (frames.float() if frames.is_floating_point() else frames).contiguous().numpy()
-        made = torch.from_numpy(np.stack([*map(weathered, frames)])).permute(0, 3, 1, 2)
+        frames = inpt.detach().reshape(-1, *inpt.shape[-3:]).cpu()
+        arrays = [weathered(_interleaved(planes)) for planes in frames]
+        made = torch.from_numpy(np.stack(arrays) if arrays[1:] else arrays[0][None])
+        made = made.permute(0, 3, 1, 2)
         made = made.reshape(inpt.shape).to(inpt.device, inpt.dtype)
         return made if type(inpt) is torch.Tensor else tv_tensors.wrap(made, like=inpt)
 
     def extra_repr(self) -> str:
         return f'p={self.p}, {self.recipe}'
+
+
+def _interleaved(planes: torch.Tensor) -> np.ndarray:
+    if planes.dtype == torch.uint8 and planes.is_contiguous():
+        return cv2.merge([*planes.numpy()])  # ten times as fast as a strided copy
+    return (planes.float() if planes.is_floating_point() else planes).permute(1, 2, 0).numpy()
 
 
 def _is_image(value: Any) -> bool:

@@ -1,5 +1,6 @@
 """Score MMDetection checkpoints in clear weather, under simulated weather, and on further sets."""
 
+import functools
 import logging
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,13 +14,14 @@ from mmcfm.data.text import read_json
 from mmcfm.errors import UserError, require_fraction
 from mmcfm.evaluation import unseen
 from mmcfm.reports import pages
-from mmcfm.runtime import ranks
+from mmcfm.runtime import ranks, workers
 from mmcfm.runtime.progress import progress
 
 if TYPE_CHECKING:
     from mmcfm.evaluation.weather_scores import WeatherRunner
 
 log = logging.getLogger(__name__)
+_MAX_WORKERS = 16  # each holds the features of one image
 ConfigAndCheckpoint = tuple[str | Path, str | Path]  # a config and its checkpoint
 
 
@@ -78,14 +80,14 @@ def robustness(
         )
         labels = [classes.index(each) for each in detector.defects]
         weather_scores.name_weather_seeds(infos)
-        matches = runner.run(progress(infos, f'Scoring {name}', len(infos)), mode)
+        matches = _matches(runner, infos, mode, f'Scoring {name}')
         threshold = matches[weather_scores.CLEAR].best_threshold(labels or range(len(classes)))
         if not results:
             lost = robustness_page.lost_objects(
                 runner, infos, classes, detector.defects, matches, threshold, mode
             )
         for key, photos in records.items():
-            matches[key, -1] = runner.run(photos, 'clear')[weather_scores.CLEAR]
+            (matches[key, -1],) = _matches(runner, photos, 'clear', f'Scoring {key}').values()
         scored = {
             key: intervals.of(
                 each, labels, threshold, _sources(records[key[0]] if key[1] < 0 else infos)
@@ -111,6 +113,14 @@ def robustness(
     )
     output.write_json(out, scores, indent=1)
     return scores
+
+
+def _matches(runner: 'WeatherRunner', infos: list[dict], mode: str, title: str) -> dict:
+    """On a CPU, each core takes photos of its own, since the suite runs on one thread."""
+    work, count = functools.partial(runner.found_in, mode=mode), workers.count(None)
+    count = min(count, len(infos), _MAX_WORKERS) if runner.on_cpu else 1
+    found = workers.mapped(work, enumerate(infos), count, threads=count == 1)
+    return runner.matches(infos, [*progress(found, title, len(infos))])
 
 
 def _sources(infos: list[dict]) -> list[str]:

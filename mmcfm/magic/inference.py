@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from mmagic.registry import MODELS, TRANSFORMS
+from mmagic.registry import DATASETS, MODELS, TRANSFORMS
 from mmengine import Config
 from mmengine.registry import DefaultScope
 from torch import Tensor, nn
@@ -27,8 +28,6 @@ from mmcfm.paint import tiles
 from mmcfm.paint.source_crops import SourceCrop
 
 _SPOTS = 'defects', 'healthy'
-_PIPELINES = ['LoadTile', 'BlankBoxes'], ['LoadTile', 'BlurPhoto'], ['FillSilhouette']
-_TASK_STEPS = {step for pipeline in _PIPELINES for step in pipeline}
 _GLAZE_KEYS = dict(reglaze=('glazes', 'shading'), paint=('glazes', 'shading', 'reglaze'))
 
 
@@ -95,23 +94,17 @@ def load(cfg: Config, checkpoint: Path) -> tuple[TrainedCFMGAN | HICT, object]:
 
 
 def load_cfm_gan(cfg: Config, checkpoint: Path) -> TrainedCFMGAN:
-    """The last transform of the config's test pipeline tells the task."""
+    """The test dataset names the task, or else the last transform of its pipeline does."""
     if cfg.model.type != 'CFMGAN':
         raise UserError(
             f'{cfg.filename}: --config takes a CFM-GAN or HICT config, not {cfg.model.type}; '
             "a CycleGAN's checkpoint goes with hict_fog or hict_snow, a field model with --weather"
         )
-    steps = cfg.test_dataloader.dataset.pipeline
-    if [step.type for step in steps if step.type in _TASK_STEPS] not in _PIPELINES:
-        raise UserError(
-            f'{cfg.filename}: its test pipeline must be LoadTile and then BlankBoxes or BlurPhoto, '
-            'or else FillSilhouette. For a painter, give --config cfm-gan_defects'
-        )
+    dataset = cfg.test_dataloader.dataset
+    side, task = _side_and_task(dataset.pipeline, cfg.filename)
     stored = migrations.painter(checkpoints.load(str(checkpoint)))
     with DefaultScope.overwrite_default_scope('mmagic'):
         generator = MODELS.build(cfg.model.generator)
-        pipeline = [TRANSFORMS.build(step) for step in steps if step.type in _TASK_STEPS]
-    side, task = pipeline[0].side, pipeline[-1]
     _load_weights(generator, stored.get('state_dict', stored), 'generator.', checkpoint)
     meta = stored.get('meta', {}).get('dataset_meta', {})
     if meta.get('task', type(task).__name__) != type(task).__name__:
@@ -120,8 +113,21 @@ def load_cfm_gan(cfg: Config, checkpoint: Path) -> TrainedCFMGAN:
         )
     speed.channels_last(generator)
     painting, bf16 = cfg.get('painting') or {}, cfg.model.get('bf16')
-    name = 'paint' if cfg.test_dataloader.dataset.type == 'DefectCrops' else task.task
+    name = getattr(DATASETS.get(dataset.type), 'task', task.task)
     return TrainedCFMGAN(generator.eval(), name, side, meta, checkpoint, painting, bf16)
+
+
+def _side_and_task(steps: list[dict], file: str) -> tuple[int, Any]:
+    unknown = [step['type'] for step in steps if TRANSFORMS.get(step['type']) is None]
+    with DefaultScope.overwrite_default_scope('mmagic'):
+        pipeline = [] if unknown else [TRANSFORMS.build(step) for step in steps]
+    if not (pipeline and hasattr(pipeline[0], 'side') and hasattr(pipeline[-1], 'task')):
+        found = f'there is no transform {unknown[0]}; ' if unknown else ''
+        raise UserError(
+            f'{file}: {found}its test pipeline must be LoadTile and then BlankBoxes or BlurPhoto, '
+            'or else FillSilhouette. For a painter, give --config cfm-gan_defects'
+        )
+    return pipeline[0].side, pipeline[-1]
 
 
 def load_hict(cfg: Config, checkpoint: Path) -> HICT:

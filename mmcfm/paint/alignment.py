@@ -11,12 +11,13 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from mmcfm.data.boxes import half_size_of
+from mmcfm.nn.filters import box_mean
 from mmcfm.paint import canvas
 from mmcfm.paint.sampling import grid, look_up, view
 from mmcfm.paint.sites import Site
 
 _SIZE_WH = 32, 32
-_BLURS = 3, 3, 1  # the side of the box filter, at each step
+_BLURS = 1, 1, 0  # the radius of the box filter, at each step
 _STIFFNESS = 1.5
 _LEAST_PIXELS = 24
 _FLAT = (3 / 128) ** 2  # a variance
@@ -40,7 +41,7 @@ def aligned(rgb: np.ndarray, site: Site) -> tuple[Site, float]:
 
     def compared(blur: int) -> tuple[Tensor, Tensor, Tensor]:
         pair = look_up(source / 128, points + places @ move.T), target
-        moved, wanted = (F.avg_pool2d(x, blur, 1, blur // 2, count_include_pad=False) for x in pair)
+        moved, wanted = (box_mean(each, blur) for each in pair)
         moved = _in_colours_of(moved, wanted, ring)
         return moved, (wanted - moved)[:, ring], wanted[:, ring].var(1).mean() + _FLAT
 
@@ -52,7 +53,7 @@ def aligned(rgb: np.ndarray, site: Site) -> tuple[Site, float]:
         normal = jacobian.T @ jacobian + damping * torch.eye(6)
         pull = jacobian.T @ error.flatten() - damping * move.flatten()
         move += torch.linalg.solve(normal, pull).view(2, 3)
-    _, error, variance = compared(1)
+    _, error, variance = compared(0)
     back = axes @ np.linalg.inv(np.eye(2) + move[:, :2].numpy())
     centre, matrix = site.centre - back @ move[:, 2].numpy(), back @ np.linalg.inv(axes)
     fit = float(1 - error.square().mean() / variance)

@@ -142,10 +142,9 @@ def draw(
 def _background(cutout: Cutout, disc: Disc) -> Tensor:
     """What lay behind a disc: the colours around it, with the texture from beside its string."""
     image, free = cutout.image, (glazing.local_mean(cutout.silhouette, 1) < 0.05).float()
-    pitch, sums = round(np.linalg.norm(disc.frame[:, 0])), torch.cat([image * free, free])
-    means = [glazing.local_mean(sums, 1 + pitch * 2**level // 2) / 8**level for level in range(4)]
-    sums = torch.stack(means).sum(0)
-    smooth = sums[:3] / sums[3:].clamp(min=1e-6)
+    pitch = round(np.linalg.norm(disc.frame[:, 0]))
+    mean = (image * free).sum((1, 2), keepdim=True) / free.sum().clamp(min=1)
+    smooth = glazing.spread_from(image, free, [1 + pitch * 2**at // 2 for at in range(4)], mean)
     along, across = (each[0] for each in _places(cutout, disc))
     side = -disc.twin or across.sign()
     places = torch.stack([along, side * (0.62 + 0.8 * across.abs())], -1).numpy()

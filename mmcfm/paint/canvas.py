@@ -7,8 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from mmcfm.nn.filters import box_mean
 from mmcfm.paint import colours
-from mmcfm.paint.glazing import local_mean
+from mmcfm.paint.glazing import local_mean, spread_from
 from mmcfm.paint.sampling import grid
 
 WINDOW_REACH = 2.0
@@ -34,18 +35,14 @@ def sharpened(source: Tensor, target: Tensor) -> tuple[Tensor, float]:
     Sharpness is the finest detail over the next coarser.
     """
 
-    def soft(window: Tensor, radius: int) -> Tensor:
-        return F.avg_pool2d(window, 2 * radius + 1, 1, radius, count_include_pad=False)
-
     def sharpness(window: Tensor) -> float:
         grey = window.mean(0, keepdim=True)
-        return float(
-            ((grey - soft(grey, 1)).norm() + 1) / ((soft(grey, 1) - soft(grey, 3)).norm() + 1)
-        )
+        soft = box_mean(grey, 1)
+        return float(((grey - soft).norm() + 1) / ((soft - box_mean(grey, 3)).norm() + 1))
 
     wanted = sharpness(target)
     gain = min(max(wanted / sharpness(source), 1), _MAX_SHARPENING)
-    source = soft(source, 1).lerp(source, gain).clamp(0, 255)
+    source = box_mean(source, 1).lerp(source, gain).clamp(0, 255)
     return source, sharpness(source) / wanted
 
 
@@ -80,9 +77,8 @@ def _background(window: Tensor, off_line: Tensor) -> Tensor:
 def _behind(window: Tensor, background: Tensor, otherwise: Tensor) -> Tensor:
     """The window without its insulator, whose place takes the colours around it."""
     sure, radius = background**4, max(1, max(window.shape) // 16)
-    sums = torch.cat([window * sure, sure])
-    sums = torch.stack([local_mean(sums, radius * 2**at) / 8**at for at in range(3)]).sum(0)
-    return ((sums[:3] + 1e-4 * otherwise) / (sums[3:] + 1e-4)).lerp(window, sure)
+    radii = radius, 2 * radius, 4 * radius
+    return spread_from(window, sure, radii, otherwise).lerp(window, sure)
 
 
 def _shading(difference: Tensor) -> Tensor:

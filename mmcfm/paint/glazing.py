@@ -4,6 +4,7 @@ Images here are 3 x height x width, in grey levels, and planes are 1 x height x 
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -120,6 +121,13 @@ def local_mean(planes: Tensor, radius: int) -> Tensor:
         sums = F.pad(planes, (radius + 1, radius)).cumsum(2)
         planes = (sums[..., side:] - sums[..., :-side]).transpose(1, 2) / side
     return planes
+
+
+def spread_from(image: Tensor, known: Tensor, radii: Sequence[int], otherwise: Tensor) -> Tensor:
+    """The `known` colours nearby, the nearest counting most. Beyond every radius, `otherwise`."""
+    sums = torch.cat([image * known, known])
+    sums = torch.stack([local_mean(sums, each) / 8**at for at, each in enumerate(radii)]).sum(0)
+    return (sums[:3] + 1e-4 * otherwise) / (sums[3:] + 1e-4)
 
 
 def shading(image: Tensor, silhouette: Tensor) -> Tensor:

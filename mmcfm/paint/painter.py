@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -68,10 +68,8 @@ class Painter:
         untried = {id(site): site for site in places}
         for label in turns(self.classes, self.defects, self.healthy, rng):
             order = sites.drawn([*untried.values()], label, taken, rng, used)
-            tried = [*itertools.islice(order, _TRIES)]
-            fits = [(*alignment.aligned(rgb, rough), id(rough)) for rough in tried]
-            for site, fit, key in sorted(fits, key=lambda each: -min(each[1], _GOOD_FIT)):
-                del untried[key]
+            for site, fit, rough in _best_first(rgb, itertools.islice(order, _TRIES)):
+                del untried[id(rough)]
                 if not sites.is_free(site, taken):
                     continue
                 fault = self._paint_site(painting.rgb, site, fit)
@@ -116,6 +114,18 @@ class Painter:
         rows, columns = (ys >= 0) & (ys < limit[1]), (xs >= 0) & (xs < limit[0])
         rgb[np.ix_(ys[rows], xs[columns])] = after[np.ix_(rows, columns)]
         return None
+
+
+def _best_first(rgb: np.ndarray, tried: Iterable[Site]) -> Iterator[tuple[Site, float, Site]]:
+    """Each site lined up, with its fit and as it was. A good one need not wait for the others."""
+    poorer = []
+    for rough in tried:
+        site, fit = alignment.aligned(rgb, rough)
+        if fit >= _GOOD_FIT:
+            yield site, fit, rough
+        else:
+            poorer.append((site, fit, rough))
+    yield from sorted(poorer, key=lambda each: -each[1])
 
 
 def _source_window(site: Site, bounds: np.ndarray) -> Tensor:

@@ -26,15 +26,8 @@ def look_up(pixels: Tensor, points: Tensor, *, mode: str = 'bilinear') -> Tensor
     return F.grid_sample(pixels[None], points[None], mode, 'border', align_corners=False)[0]
 
 
-def view(
-    rgb: np.ndarray,
-    centre: np.ndarray,
-    axes: np.ndarray,
-    size_wh: tuple[int, int],
-    *,
-    points: Tensor | None = None,
-) -> Tensor:
-    """Channels x height x width, in grey levels. `points` takes the place of the regular grid.
+def view(rgb: np.ndarray, centre: np.ndarray, axes: np.ndarray, size_wh: tuple[int, int]) -> Tensor:
+    """Channels x height x width, in grey levels.
 
     Only the part in view is read, and it is first shrunk as far as the view shrinks it.
     """
@@ -54,6 +47,6 @@ def view(
     scale = 2 / (high - low)
     matrix = torch.tensor(axes * scale[:, None], dtype=torch.float32)
     offset = torch.tensor((centre - low) * scale - 1, dtype=torch.float32)
-    points = grid(size_wh) if points is None else points
+    points = grid(size_wh) @ matrix.T + offset
     pixels = torch.from_numpy(part.astype(np.float32)).permute(2, 0, 1)
-    return look_up(pixels, points @ matrix.T + offset, mode='bicubic' if step < 1.2 else 'bilinear')
+    return look_up(pixels, points, mode='bicubic' if step < 1.2 else 'bilinear')

@@ -15,32 +15,26 @@ from mmcfm.paint.sampling import grid, view
 from mmcfm.paint.strings import String, disc_pattern, find_string
 
 PATTERN_WH = (50, 30)
-_REACH = 2.5  # a patch's side, in longer sides of its box
+_REACH = 2.5  # a crop's side, in longer sides of its box
 _MAX_SIDE = 256
 _MAX_PER_CLASS = 100
 
 
 @dataclass(frozen=True)
-class Patch:
-    """A box and its surroundings."""
+class SourceCrop:
+    """A box, its surroundings, and how it sat on its string. Files store these fields by name."""
 
     label: str | None  # None for a healthy spot
     rgb: np.ndarray  # square, centred on the box
-    half_size: np.ndarray  # of the box, in the patch's pixels
-    zoom: float  # the patch's pixels to one of the photo's
+    half_size: np.ndarray  # of the box, in the crop's pixels
+    zoom: float  # the crop's pixels to one of the photo's
+    frame: np.ndarray  # the string's, in the photo's pixels
+    across: float  # from the string's middle line to the box's centre, in string widths
+    pattern: np.ndarray  # the discs around it, to line it up with others
 
     @property
     def centre(self) -> np.ndarray:
         return np.full(2, len(self.rgb) / 2)
-
-
-@dataclass(frozen=True)
-class SourceCrop(Patch):
-    """A patch that knows how it sat on its string. Training stores these fields by name."""
-
-    frame: np.ndarray  # the string's, in the photo's pixels
-    across: float  # from the string's middle line to the box's centre, in string widths
-    pattern: np.ndarray  # the discs around it, to line it up with others
 
     @functools.cached_property
     def glaze(self) -> np.ndarray:
@@ -48,17 +42,6 @@ class SourceCrop(Patch):
         offsets = grid(self.rgb.shape[:2]).numpy() * self.centre / self.zoom
         across = self.across + offsets @ np.linalg.inv(self.frame)[1]
         return np.average(self.rgb.reshape(-1, 3), 0, (1 / (1 + (4 * across) ** 4)).ravel())
-
-
-def cut(rgb: np.ndarray, xyxy: tuple[float, ...], label: str | None) -> Patch:
-    half = half_size_of(xyxy)
-    reach = _REACH * half.max()
-    side = int(np.clip(2 * reach, 8, _MAX_SIDE))
-    pixels = view(rgb, centre_of(xyxy), np.eye(2) * reach, (side, side))
-    zoom = float(side / (2 * reach))
-    return Patch(
-        label, pixels.clamp(0, 255).round().byte().permute(1, 2, 0).numpy(), half * zoom, zoom
-    )
 
 
 def shuffled(photos: list[Photo]) -> list[tuple[int, Photo]]:
@@ -108,9 +91,13 @@ def _source_crop(
     along, across = np.linalg.solve(string.frame, centre_of(xyxy) - string.centre)
     on_line = string.centre + along * string.frame[:, 0]
     pattern = disc_pattern(rgb, on_line, string.frame, PATTERN_WH).numpy()
-    return SourceCrop(
-        **vars(cut(rgb, xyxy, label)), frame=string.frame, across=float(across), pattern=pattern
-    )
+    half = half_size_of(xyxy)
+    reach = _REACH * half.max()
+    side = int(np.clip(2 * reach, 8, _MAX_SIDE))
+    pixels = view(rgb, centre_of(xyxy), np.eye(2) * reach, (side, side))
+    levels = pixels.clamp(0, 255).round().byte().permute(1, 2, 0).numpy()
+    zoom = float(side / (2 * reach))
+    return SourceCrop(label, levels, half * zoom, zoom, string.frame, float(across), pattern)
 
 
 def _healthy_neighbour(

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from mmcfm.data.tiling import spans
+from mmcfm.nn.filters import box_mean
 
 Region = tuple[slice, slice]
 
@@ -49,5 +50,5 @@ def toned_like(made: Tensor, given: Tensor, known: Tensor) -> Tensor:
 
 def set_into(made: Tensor, given: Tensor, hole: Tensor) -> Tensor:
     """`made` inside the hole, fading in over its outermost pixels, and `given` elsewhere."""
-    nearby = F.avg_pool2d(hole, 7, 1, 3, count_include_pad=False)
+    nearby = box_mean(hole, 3)
     return given.lerp(made, hole * (2 * nearby - 1).clamp(min=0.1))

@@ -9,7 +9,7 @@ import os
 import sys
 import threading
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
@@ -20,7 +20,7 @@ import torch
 from mmcfm.data import images, output
 from mmcfm.data.records import Photo
 from mmcfm.errors import UserError
-from mmcfm.machine import core_count, start_context
+from mmcfm.machine import core_count, reuse_freed_memory, start_context
 from mmcfm.runtime import ranks
 from mmcfm.runtime.progress import progress
 
@@ -29,7 +29,11 @@ _MAX_PIXELS_AT_ONCE = 4 * 10**8  # so that survey photos on many cores do not fi
 _GPU_THREADS = 4
 _MAX_WINDOWS_WORKERS = 61  # what its `ProcessPoolExecutor` can wait for
 _Task = tuple[Photo, str, Path]  # a photo, its stem, and its entry in the journal
-_work: Callable[[Photo, str], Any]  # in a worker, so that a model is sent to it only once
+_work: Callable  # in a worker, so that a model is sent to it only once
+
+
+class WorkerKilled(UserError):
+    pass
 
 
 def count(workers: int | None) -> int:
@@ -96,29 +100,41 @@ def _complete(
         return
     largest = max(math.prod(photo.size_wh or ()) for photo, _, _ in tasks)
     workers = min(workers, len(tasks), max(1, _MAX_PIXELS_AT_ONCE // largest))
+    done = mapped(functools.partial(_do, work), tasks, workers, threads)
+    try:
+        for _ in progress(done, 'Photos', len(tasks)):
+            pass
+    except WorkerKilled as error:
+        raise UserError(
+            f'{error}; the same command carries on from here, and takes less with fewer --workers'
+        ) from error
+
+
+def mapped(work: Callable, items: Iterable, workers: int, threads: bool = False) -> Iterator:
+    """As `map`, in processes or in threads."""
     pool: Executor = (
         ThreadPoolExecutor(workers)
         if threads
         else ProcessPoolExecutor(workers, start_context(), _start_worker, (work,))
     )
     try:
-        done = pool.map(functools.partial(_do, work=work if threads else None), tasks)
-        for _ in progress(done, 'Photos', len(tasks)):
-            pass
+        yield from pool.map(work if threads else _in_worker, items)
     except BrokenProcessPool as error:
-        raise UserError(
-            'a worker was killed, perhaps for lack of memory; the same command carries on from '
-            'here, and takes less with fewer --workers'
-        ) from error
+        raise WorkerKilled('a worker was killed, perhaps for lack of memory') from error
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _start_worker(work: Callable[[Photo, str], Any]) -> None:
+def _in_worker(item: Any) -> Any:
+    return _work(item)
+
+
+def _start_worker(work: Callable) -> None:
     """One thread each, so that no result depends on how many workers there are."""
     global _work
     _work = work
     torch.set_num_threads(1)
+    reuse_freed_memory()
 
     def follow_parent() -> None:  # or it would outlive a SIGKILL, and write beside the next run
         parent: Any = multiprocessing.parent_process()
@@ -128,10 +144,10 @@ def _start_worker(work: Callable[[Photo, str], Any]) -> None:
     threading.Thread(target=follow_parent, daemon=True).start()
 
 
-def _do(task: _Task, work: Callable[[Photo, str], Any] | None) -> None:
+def _do(work: Callable[[Photo, str], Any], task: _Task) -> None:
     photo, stem, entry = task
     try:
-        output.write_bytes(entry, json.dumps((work or _work)(photo, stem)).encode())
+        output.write_bytes(entry, json.dumps(work(photo, stem)).encode())
     except MemoryError as error:
         raise images.out_of_memory(photo.path) from error
 

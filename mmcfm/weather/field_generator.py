@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mmcfm.nn.filters import box_mean
 from mmcfm.weather.formula import NOISE_SHAPE, enlarge
 from mmcfm.weather.kinds import FORMULAS
 
@@ -58,7 +59,7 @@ class FieldGenerator(nn.Module):
             skip = skips.pop()
             features = layer(torch.cat([enlarge(features, skip.shape[2:]), skip], dim=1))
         # Smoothed, so that the fields do not trace objects and leave halos around them.
-        raw = F.avg_pool2d(self.head(features).float(), 3, 1, 1, count_include_pad=False)
+        raw = box_mean(self.head(features).float(), 1)
         return self.formula.fields(raw, F.avg_pool2d(thumbnail, 4), noise, strength)
 
     def forward(self, images: Tensor) -> Tensor:

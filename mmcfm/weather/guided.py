@@ -5,6 +5,7 @@ a smooth map with a floor, so no edge can move or vanish. Maps are 1 x channels 
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
@@ -12,11 +13,12 @@ import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
+from mmcfm.nn.filters import box_mean
 from mmcfm.weather import kernel, pixels
 from mmcfm.weather.formula import Overlay
 
 _SIDE = 128  # of the gain
-_WINDOW = 13
+_local_mean = partial(box_mean, radius=6)
 _GAIN_RANGE = 0.3, 1.2
 _FLAT_VARIANCE = (2 / 255) ** 2
 
@@ -64,7 +66,3 @@ def _small(rgb: np.ndarray) -> Tensor:
 
 def _resized(maps: Tensor, size_hw: tuple[int, ...]) -> Tensor:
     return F.interpolate(maps, size_hw, mode='bilinear', antialias=True)
-
-
-def _local_mean(maps: Tensor) -> Tensor:
-    return F.avg_pool2d(maps, _WINDOW, 1, _WINDOW // 2, count_include_pad=False)

@@ -12,6 +12,7 @@ from mmcfm.weather.jit import compiled
 
 _MAX_SIDE = 1280  # flakes are drawn no larger than this, and enlarged with the fields
 _REACH = 2.2  # where a flake fades out, in radii
+_GOLDEN = 0.618  # of a row, so that no repeat lies straight under another
 
 
 class Fall(NamedTuple):
@@ -21,6 +22,9 @@ class Fall(NamedTuple):
     streak: tuple[float, float]  # length over width: 1 is still air and a fast shutter
     wind: float  # at most, in radians from the vertical
     scatter: float  # of single flakes about the wind
+    # Streaks all look alike, so a part of the photo can be drawn and repeated. It starts at another
+    # column each time.
+    repeats: int = 1
 
 
 def draw(fall: Fall, how: Draw) -> Tensor:
@@ -37,7 +41,9 @@ def draw(fall: Fall, how: Draw) -> Tensor:
     streak = fall.streak[0] + (fall.streak[1] - fall.streak[0]) * rng.random() ** 2
     unit = zoom * math.sqrt(height * width) / 1000
 
-    log_clear = torch.zeros(height, width)  # to base 2, whose powers are the fastest
+    rows = height if fall.repeats == 1 else height // fall.repeats + _GOLDEN
+    log_clear = torch.zeros(math.ceil(rows * width))  # to base 2, whose powers are the fastest
+    density *= rows / height
     for count, radius, opacity in fall.layers:
         draws = rng.random((round(count * density / (zoom * math.sqrt(streak))), 5), np.float32)
         y, x, size, turn, shade = draws[: round(len(draws) * strength)].T
@@ -48,17 +54,19 @@ def draw(fall: Fall, how: Draw) -> Tensor:
         peak = opacity * (1.2 + 1.6 * shade) * across * along / (wide * long)
         angle = wind + fall.scatter * (turn - 0.5)
         shapes = _REACH * long, _REACH * wide, np.sin(angle), np.cos(angle)
-        stamp(log_clear.numpy(), np.stack([y * height, x * width, *shapes, peak / -math.log(2)]))
-    return log_clear.exp2_()[None, None]
+        ellipses = np.stack([y * rows, x * width, *shapes, peak / -math.log(2)])
+        stamp(log_clear.numpy(), width, ellipses)
+    clear = log_clear.exp2_()
+    clear = clear if rows == height else torch.from_numpy(np.resize(clear.numpy(), height * width))
+    return clear.view(1, 1, height, width)
 
 
 @compiled
-def stamp(canvas: np.ndarray, ellipses: np.ndarray) -> None:
-    """Add `peak * (1 - r^2)^3` over each ellipse, wrapping at the borders.
+def stamp(pixels: np.ndarray, width: int, ellipses: np.ndarray) -> None:
+    """Add `peak * (1 - r^2)^3` over each ellipse, to a flattened canvas. It wraps at the borders.
 
     Each row of an ellipse is a chord about a centre that slides with the streak.
     """
-    width, pixels = canvas.shape[1], canvas.ravel()
     for index in range(ellipses.shape[1]):
         y, x, long, wide, sin, cos, peak = ellipses[:, index]
         half_height = math.sqrt((long * cos) ** 2 + (wide * sin) ** 2)

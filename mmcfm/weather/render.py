@@ -51,12 +51,12 @@ def apply(
         torch.set_num_threads(1)  # a forked child hangs on the thread pool that it inherits
 
     height, width, _ = image.shape
-    small = _thinned(image, bgr) if formula.reads_photo else _BLANK
     noise = torch.from_numpy(rng.standard_normal((1, *NOISE_SHAPE), np.float32))
     if formula.reads_photo:
+        small = _thinned(image, bgr)
         fields = model.fields(small, noise, strength)
     else:
-        fields = formula.fields(small, small, noise, strength)
+        small, fields = _BLANK, formula.fields(_BLANK, _BLANK, noise, strength)
     draw = Draw((height, width), strength, rng)
     overlay = formula.overlay(small, fields, draw)
     if objects and formula.deposit:

@@ -15,7 +15,7 @@ from mmcfm.data.records import Box, Dataset, Photo
 from mmcfm.errors import UserError, require_count, require_fraction
 from mmcfm.jobs.augment import parent_classes
 from mmcfm.jobs.augment.generator import Generator, Outcome, Sample, rng_for
-from mmcfm.jobs.augment.reglazing import Reglazing
+from mmcfm.jobs.augment.reglazing import Reglazing, originals_in
 from mmcfm.paint import breakage, reglazer
 from mmcfm.paint.breaker import Breaker
 from mmcfm.paint.painter import Painter
@@ -36,7 +36,7 @@ class Painting(Generator):
         'matched to their colours. Healthy spots are repainted the same way and get no box, so '
         'that a detector cannot rely on blending artefacts. A spot that failed a check was undone, '
         'and another was tried. In an image with "reglazed" boxes, the generator then drew those '
-        'insulators in another glaze.'
+        'insulators in another glaze. In the others, no other pixel differs from the source photo.'
     )
     close_ups_heading = 'Before and after, up close'
     labels = 'Boxes marked "painted" are model-labelled; the rest are those of the source photos'
@@ -61,7 +61,7 @@ class Painting(Generator):
         )
         self.advice = parent_classes.advice(self.parents)
         if self.reglazed_share:
-            self.reglazing.start(dataset)
+            self.reglazing.choose_glazes(dataset, self.parents)
         self.copies = copy_count(self.wanted_copies, dataset)
         own = dict(carrier=self.parents, defects=list(self.new_classes), copies=self.copies)
         return dict(self.digests, **own)
@@ -79,7 +79,10 @@ class Painting(Generator):
             if kept and self.reglazed_share and rng.random() < self.reglazed_share:
                 spots = [*taken, *healthy, *(box.xyxy for box in painted.defects)]
                 cutouts = reglazer.cutouts(painted.rgb, source, self.parents)
-                painted.rgb, reglazed = self.reglazing.repainted(painted.rgb, cutouts, spots, rng)
+                originals = originals_in(Image.fromarray(painted.rgb), spots)
+                painted.rgb, reglazed = self.reglazing.repainted(
+                    painted.rgb, cutouts, originals, rng
+                )
             dropped = [(*key, count) for key, count in painted.dropped.items()]
             sample = Sample(
                 f'{stem}_painted{copy}.png',

@@ -54,25 +54,22 @@ class Reglazing(Generator):
         trained_on = self.model.meta.get('carriers', [])
         self.parents = parent_classes.choose(dataset, self.named, trained_on)
         self.advice = parent_classes.advice(self.parents)
-        given = self.model.painting.get('glazes')
-        self.glazes = _checked(given) if given else self._glazes_in(dataset)
+        self.choose_glazes(dataset, self.parents)
         return dict(self.digests, carrier=self.parents, copies=self.copies)
 
-    def _glazes_in(self, dataset: Dataset) -> list[Glaze]:
-        found = []
-        for _, photo in source_crops.shuffled(dataset.photos)[:_PHOTOS_FOR_GLAZES]:
-            cutouts = reglazer.cutouts(images.read_rgb(photo.path), photo, self.parents)
-            found += [cutout.glaze for cutout in cutouts.values()]
-        return found
+    def choose_glazes(self, dataset: Dataset, parents: list[str]) -> None:
+        given = self.model.painting.get('glazes')
+        self.glazes = _checked(given) if given else _glazes_in(dataset, parents)
 
     def make(
         self, image: Image.Image, source: Photo, stem: str, seed: int
     ) -> Iterator[tuple[Sample, bytes | None]]:
         rgb, (_, defects) = np.asarray(image), roles.boxes_by_role(source, self.parents)
         cutouts = reglazer.cutouts(rgb, source, self.parents)
+        originals = originals_in(image, defects)
         for copy in range(self.copies):
             name = f'{stem}_repainted{copy}.png'
-            made, kept = self.repainted(rgb, cutouts, defects, rng_for(seed, name))
+            made, kept = self.repainted(rgb, cutouts, originals, rng_for(seed, name))
             checks = {'repainted': kept, 'taken back': len(cutouts) - len(kept)}
             sample = Sample(name, 'repainted', dict(weather=None, generated='repainted'), checks)
             for box in (box for box in cutouts if box not in kept):
@@ -86,12 +83,11 @@ class Reglazing(Generator):
         self,
         rgb: np.ndarray,
         cutouts: dict[Xyxy, Cutout],
-        defects: list[Xyxy],
+        originals: dict[Xyxy, visibility.Original],
         rng: np.random.Generator,
     ) -> tuple[np.ndarray, list[Xyxy]]:
         """A new image, and the boxes in it that passed the checks. The others are as they were."""
-        image, made, kept = Image.fromarray(rgb), rgb.copy(), []
-        originals = {box: visibility.Original(image, box) for box in defects}
+        made, kept = rgb.copy(), []
         # One order for the photo, since the insulators of a tower are mostly alike.
         glazes = [self.glazes[at].varied(rng) for at in rng.permutation(len(self.glazes))]
         for box, cutout in cutouts.items():
@@ -145,6 +141,18 @@ class Reglazing(Generator):
     def close_ups(self, kept: list[Outcome]) -> list[View]:
         views = [outcome.view('', box) for outcome in kept for box in outcome.source.boxes]
         return spread(views, 2 * CLOSE_UPS)
+
+
+def originals_in(image: Image.Image, boxes: list[Xyxy]) -> dict[Xyxy, visibility.Original]:
+    return {box: visibility.Original(image, box) for box in boxes}
+
+
+def _glazes_in(dataset: Dataset, parents: list[str]) -> list[Glaze]:
+    found = []
+    for _, photo in source_crops.shuffled(dataset.photos)[:_PHOTOS_FOR_GLAZES]:
+        cutouts = reglazer.cutouts(images.read_rgb(photo.path), photo, parents)
+        found += [cutout.glaze for cutout in cutouts.values()]
+    return found
 
 
 def _checked(glazes: Any) -> list[Glaze]:

@@ -23,6 +23,8 @@ class DefectCrops(Insulators):
         **kwargs: those of `Insulators`.
     """
 
+    task = 'paint'
+
     def __init__(self, defects: Sequence[str] = (), **kwargs: Any) -> None:
         self.defects = defects
         super().__init__(**kwargs)

@@ -12,7 +12,7 @@ from mmcfm.weather.kinds.fog import ThinFog
 
 _BARBS = 40  # on each feather
 _TWIGS = 4  # on each barb
-_MOST_OPAQUE = 0.85
+_MOST_OPAQUE = 0.8
 
 
 class Frost(ThinFog):
@@ -28,7 +28,9 @@ class Frost(ThinFog):
         depth.mul_(ice).add_(enlarge(cold**3 + 0.08, size)[0, 0], alpha=3.5 * film).mul_(rime)
         clear = depth.mul_(-strength / math.log(2)).exp2_().mul_(_MOST_OPAQUE)
         colour = rng.uniform(0.93, 1) - rng.random() * np.array([0.13, 0.05, 0])
-        return Overlay(clear.add_(1 - _MOST_OPAQUE)[None, None], tuple(colour))
+        # Iced glass dulls the scene. Without that, white crystals are lost on a bright photo.
+        clear = clear.add_(1 - _MOST_OPAQUE)[None, None]
+        return Overlay(clear, tuple(colour), transmission=1 - 0.22 * strength)
 
 
 def _cold(rng: np.random.Generator) -> Tensor:
@@ -77,7 +79,7 @@ def _stamp(
     peak = np.broadcast_to(weight, needles.shape).ravel() * (1.5 * radius / wide)
     shape = np.hypot(length / 2, 1), np.full_like(length, wide), unit.real, unit.imag
     ellipses = np.stack([middles.imag, middles.real, *shape, peak], dtype=np.float32)
-    particles.stamp(depth, ellipses)
+    particles.stamp(depth.ravel(), depth.shape[1], ellipses)
 
 
 FORMULA = Frost()

@@ -12,6 +12,7 @@ _FALL = particles.Fall(
     streak=(16, 40),
     wind=0.45,
     scatter=0.07,
+    repeats=5,
 )
 
 
@@ -21,9 +22,8 @@ class Rain(Fog):
     def fields(self, raw: Tensor, local_rgb: Tensor, noise: Tensor, strength: float) -> Tensor:
         broad, patchy, (density, light, gloom, *_) = unpack_noise(noise, raw.shape[2:])
         banks = (0.25 * (density + broad) + 0.1 * patchy).exp()
-        depth = (
-            torch.linspace(0.6, 0.3, raw.shape[2]).to(raw)[:, None] * banks
-        )  # far things lie higher
+        # Far things lie higher.
+        depth = torch.linspace(0.6, 0.3, raw.shape[2]).to(raw)[:, None] * banks
         veil = 0.6 * (1 - (-1.4 * strength * depth).exp())
         gain = (1 - veil) * (1 - strength * (0.25 + 0.06 * gloom))
         airlight = (0.55 + 0.06 * light) * constant_rgb(raw, 0.95, 1, 1.06)

@@ -3,7 +3,9 @@
 import math
 
 import numpy as np
+import torch
 
+from mmcfm.nn.filters import box_mean
 from mmcfm.weather.formula import Draw
 from mmcfm.weather.jit import compiled
 from mmcfm.weather.kinds.fog import ThinFog
@@ -21,17 +23,15 @@ class Spray(ThinFog):
         zoom, density = math.exp(rng.uniform(0, 0.6)), rng.lognormal(0, 0.3)
         unit, blur = zoom * math.sqrt(height * width) / 1000, rng.uniform(0.06, 0.3)
         step = max(1, max(height, width) // _VIEW_SIDE)
-        scene: np.ndarray = image[::step, ::step].astype(np.float32)
-        for axis in (0, 1):
-            padded = np.concatenate([scene.take([0], axis), scene, scene.take([-1], axis)], axis)
-            scene = np.lib.stride_tricks.sliding_window_view(padded, 3, axis).mean(-1)
+        planes = torch.from_numpy(image[::step, ::step].astype(np.float32)).permute(2, 0, 1)
+        scene = box_mean(planes[None], 1)[0].permute(1, 2, 0).contiguous().numpy()
         for count, radius in _LAYERS:
             draws = rng.random((round(count * density / zoom**2), 6))
             y, x, size, stretch, *lobes = draws[: round(len(draws) * strength)].T
             wide = radius * unit * (0.5 + size**2)
             shape = wide * (1 + 0.5 * stretch**2), wide, *(0.3 * (each - 0.5) for each in lobes)
             drops = np.stack([y * height, x * width, *shape], 1)
-            _draw_drops(image, np.ascontiguousarray(scene), step, drops, blur)
+            _draw_drops(image, scene, step, drops, blur)
 
 
 @compiled
