@@ -10,14 +10,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
 from test_docs import ROOT, shrink
 
 from mmcfm import cli
 from mmcfm.configuration import config_tree, configs
-from mmcfm.data import images, output, source
+from mmcfm.data import images, masks, output, source
 from mmcfm.data.text import read_json
 from mmcfm.evaluation import features
+from mmcfm.nn.feature_discriminator import FrozenResNet
 
 FOLDER = ROOT / 'tools' / 'benchmarks'
 DETECTOR = 'faster-rcnn_r18_cpu_mmcfm'
@@ -114,12 +116,30 @@ def test_cfm_gan(script, prepared):
     assert float(rows["shipped weights, with the photo's shading"][-1]) > 15
 
 
-def test_realism(script, prepared):
-    for part in ('summer', 'fog'):
-        for split in ('train', 'val'):
-            shutil.copytree(prepared / 'images', f'weather/{part}/{split}')
-    rows = script('realism', prepared, 'weather', '--weathers', 'fog')
-    assert rows['fog'][0] == 'plain physics' and 0.5 < float(rows['fog'][2]) <= 1
+def test_realism(script, prepared, monkeypatch):
+    for folder in ('cars/images', 'dawn/fog/images', 'weather/fog/val'):
+        for path in sorted(prepared.glob('images/*'))[:6]:
+            rgb = images.read_rgb(path)
+            rgb = rgb if 'cars' in folder else rgb // 4 + 150
+            output.write_bytes(Path(folder, path.name), images.encode_jpeg(rgb))
+    Path('cplid').symlink_to(prepared)
+    safetensors.torch.save_file(FrozenResNet(2).state_dict(), 'resnet.safetensors')
+    monkeypatch.setattr('mmcfm.compat.hub.weights_file', lambda _: 'resnet.safetensors')
+    rows = script('realism', '.', '--weathers', 'fog')
+    kids = {title: float(cells[0].split()[0]) for title, cells in rows.items()}
+    assert kids['fog: real, from another set'] < kids['fog: plain physics'] < kids['fog: none']
+    assert float(rows['fog: compact HICT'][1]) > 0.8
+
+
+def test_weather_copies_and_quick_masks(script, prepared):
+    data = shutil.copytree(prepared, Path('data').absolute())
+    photos = source.read(data / 'train.json').photos
+    made = importlib.import_module('weather_copies').folders(data, 'physics', Path('copies'))
+    copies = [photo for folder in made for photo in source.read(folder).photos]
+    assert sorted(len(each.boxes) for each in copies) == sorted(len(each.boxes) for each in photos)
+    masked = read_json(importlib.import_module('quick_masks').with_masks(data) / 'train.json')
+    for each in masked['annotations']:
+        assert 0.1 < masks.runs.area(each['segmentation']) / np.prod(each['bbox'][2:]) < 1.2
 
 
 def test_dasr(script, scene):

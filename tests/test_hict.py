@@ -13,9 +13,10 @@ from mmengine.runner import load_checkpoint
 from PIL import Image
 from string_photos import string_photo
 
+from mmcfm import shipped
 from mmcfm.cli import main
 from mmcfm.configuration import config_data, configs
-from mmcfm.data import images
+from mmcfm.data import images, source
 from mmcfm.data.records import Photo
 from mmcfm.errors import UserError
 from mmcfm.evaluation import visibility
@@ -202,6 +203,19 @@ def test_training_then_augment_gives_the_papers_detector_its_images(
     dataset = DATASETS.build(cfg.train_dataloader.dataset)
     last = dataset[len(dataset) - 1]['data_samples']
     assert len(dataset) == 14 and last.img_path.endswith('_fog.jpg') and len(last.gt_instances)
+
+
+@pytest.mark.parametrize('name', ['fog', 'snow'])
+def test_the_shipped_hict_makes_its_weather_and_keeps_every_box(name, prepared):
+    config = f'hict_{name}_compact'
+    model = inference.load_hict(configs.load(config), shipped.path_of(f'mmcfm://{config}'))
+    photo = source.read(prepared / 'train.json').photos[0]
+    rgb = images.read_rgb(photo.path)
+    made = model.weathered(rgb)
+    assert np.array_equal(made, model.weathered(rgb))
+    assert made.mean() > rgb.mean() + 5 and np.ptp(made, axis=2).mean() < np.ptp(rgb, axis=2).mean()
+    for box in photo.boxes:
+        assert visibility.measure(*map(Image.fromarray, (rgb, made)), box.xyxy).edges > 0.7
 
 
 def test_the_guided_chain_keeps_fine_detail_and_adds_the_new_texture():

@@ -33,6 +33,7 @@ from mmcfm.nn.feature_discriminator import FeatureDiscriminator
 from mmcfm.nn.optimizers import FusedAdam
 from mmcfm.nn.unet import CompactUNet
 from mmcfm.weather.field_generator import FieldGenerator
+from mmcfm.weather.refiner import WeatherRefiner
 
 for net in (
     CFMGenerator,
@@ -40,6 +41,7 @@ for net in (
     DASRNet,
     FeatureDiscriminator,
     FieldGenerator,
+    WeatherRefiner,
     MultiScaleDiscriminator,
     SpectralPatchDiscriminator,
 ):

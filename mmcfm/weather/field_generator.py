@@ -62,8 +62,8 @@ class FieldGenerator(nn.Module):
         raw = box_mean(self.head(features).float(), 1)
         return self.formula.fields(raw, F.avg_pool2d(thumbnail, 4), noise, strength)
 
-    def forward(self, images: Tensor) -> Tensor:
+    def forward(self, images: Tensor, rng: torch.Generator | None = None) -> Tensor:
         rgb = (images + 1) / 2
-        noise = torch.randn(len(rgb), *NOISE_SHAPE, device=rgb.device)
+        noise = torch.randn(len(rgb), *NOISE_SHAPE, generator=rng, device=rgb.device)
         fields = enlarge(self.fields(rgb, noise, self.strength), rgb.shape[2:])
         return self.formula.paint(rgb, fields) * 2 - 1

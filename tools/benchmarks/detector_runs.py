@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import detector_data
+import quick_masks
+import weather_copies
 from commands import mmcfm
 
 from mmcfm.configuration import configs
@@ -21,17 +23,23 @@ class Run:
     seed: int = 0
     changes: dict = field(default_factory=dict)
     target: bool = False
+    copies: str | None = None  # what makes weathered copies for `--extra`
+    masks: bool = False
 
     def scores(self, root: Path, work_dirs: Path) -> dict:
         """On the benchmark's own split of `data`."""
         sets = work_dirs / 'data'
         data = detector_data.dataset(root, self.data, sets)
+        data = quick_masks.with_masks(data) if self.masks else data
         training, scoring = [], [] if self.data == 'cplid' else ['--quick']
         if cars := self.data.startswith('cars'):
             scoring += ['--real', *detector_data.dawn(root, sets, half='design' in self.data)]
         if self.target:
             photos = detector_data.dawn_unlabelled(root, sets) if cars else data / 'unlabelled'
             training = ['--target', photos]
+        if self.copies:
+            made = weather_copies.folders(data, self.copies, sets / f'{self.data}-copies')
+            training = ['--extra', *made]
         folder = work_dirs / self.data / f'{self.name}_seed{self.seed}'
         return self.scores_on(data, folder, training, scoring)
 

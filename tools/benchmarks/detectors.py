@@ -38,8 +38,9 @@ def main() -> None:
     parser.add_argument('--work-dirs', type=Path, default=Path('work_dirs/detectors'))
     args = parser.parse_args()
     for name in args.tables:
-        columns, lines = on_cars if name == 'dawn' else on_insulators, []
+        lines = []
         for title, run in TABLES[name]:
+            columns = on_cars if run.data == 'cars' else on_insulators
             runs = (replace(run, seed=seed) for seed in range(args.seeds))
             rows = [columns(each.scores(args.root, args.work_dirs.absolute())) for each in runs]
             lines.append([title, *(cell([row[key] for row in rows]) for key in rows[0])])

@@ -1,123 +1,97 @@
-"""Realism, detail kept and time for each way to make weather. Trains HICT unless that is done.
+"""Realism and detail kept, for each way to make weather.
 
-It times one thread, so let nothing else run meanwhile.
+KID is taken on early features, which tell weather and say little about the scenery. Each table
+starts with real photos of that weather from another set, which must come out far nearer than the
+clear ones.
 """
 
 import argparse
 import io
-import time
+from collections.abc import Iterable
 from pathlib import Path
-from statistics import fmean, median
+from statistics import median
 
 import numpy as np
 import peers
+import safetensors.torch
 import torch
-from commands import mmcfm
 from PIL import Image
 
-from mmcfm import weather
+from mmcfm import shipped, weather
+from mmcfm.compat import hub
 from mmcfm.configuration import configs
 from mmcfm.data import images, layout, source
-from mmcfm.evaluation import features, realism, visibility
+from mmcfm.evaluation import realism, visibility
+from mmcfm.magic import inference
+from mmcfm.magic.datasets.conditions import signed
+from mmcfm.nn.feature_discriminator import FrozenResNet
 
-REAL = dict(fog='fog', snow='winter')
-NETWORK, SEEDS, EPOCHS = 'resnet50.a1_in1k', 2, 3
-NARROW = {
-    'model.generator.base_channels': 16,
-    'model.generator.num_blocks': 4,
-    'model.discriminator.base_channels': 16,
-    'optim_wrapper.generators.optimizer.lr': 5e-4,
-    'optim_wrapper.discriminators.optimizer.lr': 5e-4,
-    'train_dataloader.dataset.pipeline.0.crop': 128,
-    'train_dataloader.num_workers': 0,
-    'train_dataloader.persistent_workers': False,
-    'val_dataloader.dataset.samples': 8,
-    'train_cfg.max_epochs': EPOCHS,
-    'train_cfg.val_interval': 1,
-    'param_scheduler.begin': EPOCHS // 2,
-    'param_scheduler.end': EPOCHS + 1,
-}
+# Clear photos, real weather in like scenes, and real weather from another set.
+FOLDERS = dict(
+    fog=('cars/images', 'dawn/fog/images', 'weather/fog/val'),
+    snow=('weather/summer/val', 'weather/winter/val', 'weather/winter/train'),
+)
+MOST_PHOTOS, SIDE = 90, 224
 
 
-def hict(name: str, args: argparse.Namespace):
-    """Trained on the clear photos that the shipped models saw."""
-    config, folder = f'hict_{name}', args.work_dirs / f'hict_{name}'
-    checkpoint = folder / f'epoch_{EPOCHS}.pth'
-    if not checkpoint.exists():
-        photos = '--extra', args.weather / 'summer', '--target', args.weather / REAL[name]
-        options = '--cfg-options', *(f'{key}={value}' for key, value in NARROW.items())
-        mmcfm(
-            'train',
-            config,
-            '--resume',
-            *photos,
-            '--data',
-            args.data,
-            '--work-dir',
-            folder,
-            *options,
-        )
-    cfg = configs.load(config)
-    cfg.merge_from_dict(NARROW)
-    from mmcfm.magic import inference
-
-    model = inference.load_hict(cfg, checkpoint)
-    return lambda rgb, *_: model.weathered(rgb)
+def read_some(folder: Path) -> list[np.ndarray]:
+    paths = layout.photos_at(folder)
+    return [
+        images.read_rgb(path) for path in paths[:: len(paths) // MOST_PHOTOS or 1][:MOST_PHOTOS]
+    ]
 
 
-def read_all(folder: Path) -> list[np.ndarray]:
-    return [images.read_rgb(path) for path in layout.photos_at(folder)]
+@torch.no_grad()
+def embed(net: FrozenResNet, photos: Iterable[np.ndarray]) -> torch.Tensor:
+    """The mean and the deviation of each channel, after a ResNet-18's first stage."""
+    squares = (np.asarray(Image.fromarray(rgb).resize((SIDE, SIDE))) for rgb in photos)
+    maps = (net(signed(each)[None])[-1][0].flatten(1) for each in squares)
+    return torch.stack([torch.cat([each.mean(1), each.std(1)]) for each in maps])
 
 
-def embed(net: features.Network, photos) -> torch.Tensor:
-    return torch.cat([net.embed([net.prepare(rgb)])[0] for rgb in photos])
-
-
-def kid(net: features.Network, make, name: str, clear: list, real: torch.Tensor) -> str:
-    """In thousandths. The value and its margin are means over the seeds."""
-    draws = (np.random.default_rng(seed) for seed in range(SEEDS))
-    rows = [realism.kid(embed(net, (make(rgb, name, rng) for rgb in clear)), real) for rng in draws]
-    return ' ± '.join(f'{1000 * fmean(column):.1f}' for column in zip(*rows, strict=True))
-
-
-def detail_and_time(make, name: str, photos: list) -> tuple[str, str]:
-    rng, edges, seconds = np.random.default_rng(0), [], []
+def detail(make, name: str, photos: list) -> str:
+    rng, edges = np.random.default_rng(0), []
     for photo in photos:
-        rgb, start = images.read_rgb(photo.path), time.perf_counter()
-        made = make(rgb, name, rng)
-        seconds.append(time.perf_counter() - start)
-        pair = Image.fromarray(rgb), Image.open(io.BytesIO(images.encode_jpeg(made)))
-        boxes = [box for box in photo.boxes if box.label == 'defect']
-        edges += [visibility.measure(*pair, box.xyxy).edges for box in boxes]
-    return f'{median(edges):.2f}', f'{1000 * median(seconds):.0f}'
+        rgb = images.read_rgb(photo.path)
+        saved = Image.open(io.BytesIO(images.encode_jpeg(make(rgb, name, rng))))
+        boxes = [box.xyxy for box in photo.boxes if box.label == 'defect']
+        edges += [visibility.measure(Image.fromarray(rgb), saved, box).edges for box in boxes]
+    return f'{median(edges):.2f}'
+
+
+def table(net: FrozenResNet, name: str, root: Path, damaged: list) -> None:
+    clear, *others = (read_some(root / folder) for folder in FOLDERS[name])
+    real, control = (embed(net, each) for each in others)
+    spread, mean = torch.std_mean(torch.cat([embed(net, clear), real]), 0)
+
+    def row(title: str, features: torch.Tensor, kept: str) -> None:
+        kid, margin = realism.kid(*((each - mean) / (spread + 1e-3) for each in (features, real)))
+        print(f'| {name}: {title} | {kid:.2f} ± {margin:.2f} | {kept} |', flush=True)
+
+    config = f'hict_{name}_compact'
+    hict = inference.load_hict(configs.load(config), shipped.path_of(f'mmcfm://{config}'))
+    ways = {
+        'none': lambda rgb, *_: rgb,
+        'mmcfm': lambda rgb, name, rng: weather.apply(rgb, name, seed=rng),
+        'compact HICT': lambda rgb, *_: hict.weathered(rgb),
+        'albumentations': peers.albu,
+        'plain physics': peers.physics,
+    }
+    row('real, from another set', control, '-')
+    for title, make in ways.items():
+        rng = np.random.default_rng(0)
+        row(title, embed(net, (make(rgb, name, rng) for rgb in clear)), detail(make, name, damaged))
 
 
 if __name__ == '__main__':
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument('data', type=Path, help='CPLID, prepared')
-    parser.add_argument('weather', type=Path, help='{summer,fog,winter}/{train,val}/ lie in here')
-    parser.add_argument('--weathers', nargs='+', choices=REAL, default=[*REAL])
-    parser.add_argument('--split', choices=['train', 'val'], default='val')
-    parser.add_argument('--train-only', action='store_true')
-    parser.add_argument('--work-dirs', type=Path, default=Path('work_dirs/realism'))
+    parser = argparse.ArgumentParser(description=__doc__.split('\n')[0])
+    parser.add_argument('root', type=Path, help='holds cplid/, cars/, dawn/ and weather/')
+    parser.add_argument('--weathers', nargs='+', choices=FOLDERS, default=[*FOLDERS])
     args = parser.parse_args()
-    chains = {name: hict(name, args) for name in args.weathers}
-    if args.train_only:
-        parser.exit()
-    torch.set_num_threads(1)
-    peers.cv2.setNumThreads(0)
-    net, clear = features.load(NETWORK), read_all(args.weather / 'summer' / args.split)
-    labelled = source.read(args.data / f'{args.split}.json').photos
+    resnet = FrozenResNet(levels=2)
+    state = safetensors.torch.load_file(hub.weights_file('timm/resnet18.a1_in1k'))
+    resnet.load_state_dict({key: state[key] for key in resnet.state_dict()})
+    labelled = source.read(args.root / 'cplid' / 'val.json').photos
     damaged = [photo for photo in labelled if any(box.label == 'defect' for box in photo.boxes)]
-    for name in args.weathers:
-        real = embed(net, read_all(args.weather / REAL[name] / args.split))
-        rows = {
-            'none': lambda rgb, *_: rgb,
-            'mmcfm': lambda rgb, name, rng: weather.apply(rgb, name, seed=rng),
-            'HICT': chains[name],
-            'albumentations': peers.albu,
-            'plain physics': peers.physics,
-        }
-        for row, make in rows.items():
-            cells = kid(net, make, name, clear, real), *detail_and_time(make, name, damaged)
-            print(f'| {name} | {row} | {" | ".join(cells)} |', flush=True)
+    for each in args.weathers:
+        table(resnet, each, args.root, damaged)

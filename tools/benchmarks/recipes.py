@@ -2,6 +2,9 @@
 
 from detector_runs import Run
 
+from mmcfm.configuration import configs
+from mmcfm.recipe.weather import WEATHERS
+
 HALF_STEPS = dict(fit=dict(epoch_steps=120))
 
 
@@ -9,11 +12,11 @@ def shipped(data: str, config: str) -> tuple[str, Run]:
     return f'`{config}`', Run(config, data, config)
 
 
-def design(name: str, weather: dict | None) -> Run:
+def design(name: str, weather: dict | None, masks: bool = False) -> Run:
     """The `mmcfm` config with other weather, on a part of IDD's training photos."""
     pipeline = [
         dict(type='LoadImageFromFile'),
-        dict(type='LoadAnnotations'),
+        dict(type='LoadAnnotations', with_mask=masks),
         dict(type='FitResize', scale=(384, 288)),
         dict(type='ObjectPacking', size=320),
         dict(type='YOLOXHSVRandomAug'),
@@ -22,7 +25,21 @@ def design(name: str, weather: dict | None) -> Run:
         dict(type='PackDetInputs'),
     ]
     loader = dict(dataset=dict(pipeline=pipeline))
-    return Run(name, 'idd-design', 'mmcfm', changes=HALF_STEPS | dict(train_dataloader=loader))
+    changes = HALF_STEPS | dict(train_dataloader=loader)
+    return Run(name, 'idd-design', 'mmcfm', changes=changes, masks=masks)
+
+
+def on_cars(name: str, **options) -> Run:
+    return Run(name, 'cars', 'baseline', changes=HALF_STEPS, **options)
+
+
+def fogged(name: str, masks: bool) -> Run:
+    """The `baseline` config on `cars`, with fog before its flip."""
+    pipeline = configs.load('faster-rcnn_r18_cpu_baseline').to_dict()['train_pipeline']
+    pipeline[1]['with_mask'] = masks
+    pipeline.insert(-2, dict(type='RandomWeather', weathers='fog'))
+    changes = HALF_STEPS | dict(train_dataloader=dict(dataset=dict(pipeline=pipeline)))
+    return Run(name, 'cars', 'baseline', changes=changes, masks=masks)
 
 
 UNPROTECTED = dict(prob=0.75, protect=False)
@@ -39,6 +56,7 @@ TABLES = dict(
         ("`mmcfm` with RTMDet's head", Run('rtmdet_head', 'idd', 'rtmdet_head')),
     ],
     dawn=[
+        shipped('cars', 'baseline'),
         shipped('cars', 'mosaic'),
         shipped('cars', 'mosaic_albu'),
         shipped('cars', 'mmcfm'),
@@ -54,5 +72,16 @@ TABLES = dict(
         ('flakes, streaks, ice and blots, unprotected', design('particles', PARTICLES)),
         ('fog, smog, sand and dusk, unprotected', design('veils', VEILS)),
         ('`RandomWeather()`', design('default', {})),
+        (
+            'the same with masks and `ice`',
+            design('masks', dict(weathers=(*WEATHERS, 'ice'), stack=0.3, camera=0.6), masks=True),
+        ),
+    ],
+    weathers=[
+        ('flips only', on_cars('flips_1200')),
+        ('plain-physics copies', on_cars('physics', copies='physics')),
+        ('compact HICT copies', on_cars('hict', copies='hict')),
+        ('fog in the loader', fogged('flat', masks=False)),
+        ('the same with masks, and so with depth', fogged('depth', masks=True)),
     ],
 )

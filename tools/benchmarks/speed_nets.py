@@ -22,7 +22,7 @@ from mmcfm.magic import inference as trained
 from mmcfm.magic.models.adversarial import StartableTranslation
 
 CYCLEGAN, CFM_GAN, DASR = 'cyclegan_fog', 'cfm-gan_512', 'dasr_x4'
-COMPACT = 'cfm-gan_compact'
+COMPACT, HICT = 'cfm-gan_compact', 'hict_fog_compact'
 TURNS = 3  # each side's best counts, since a busy host can slow a whole turn
 
 
@@ -114,10 +114,22 @@ def paintings(size_hw: tuple[int, int], bf16: bool | None, plain: bool) -> list:
     return [partial(model.generate, torch.rand(1, 8, *size_hw), 0)] * 6
 
 
+def translations(size_hw: tuple[int, int], bf16: bool | None, plain: bool) -> list:
+    cfg = configs.load(HICT)
+    cfg.model.bf16 = cfg.model.restorer.bf16 = bf16
+    with mock.patch('mmcfm.nn.speed.channels_last') if plain else contextlib.nullcontext():
+        model = trained.load_hict(cfg, weights.path_of(f'mmcfm://{HICT}'))
+    return [partial(model.weathered, torch.randint(256, (*size_hw, 3)).byte().numpy())] * 6
+
+
 def shipped(args: argparse.Namespace) -> None:
-    timing.comparison(f'`{COMPACT}`, one insulator on one thread')
-    for size_hw in (128, 320), (192, 1024):
-        peer = timing.cost(partial(paintings, size_hw, False, True))
-        for title, bf16 in ("the processor's choice", None), ('float32', False):
-            ours = timing.cost(partial(paintings, size_hw, bf16, False))
-            timing.compared(f'{size_hw[1]}x{size_hw[0]}, {title}', ours, peer)
+    timing.comparison('An insulator or a photo, on one thread')
+    for name, calls, sizes in (
+        (COMPACT, paintings, [(128, 320), (192, 1024)]),
+        (HICT, translations, [(360, 640), (3000, 4000)]),
+    ):
+        for height, width in sizes:
+            peer = timing.cost(partial(calls, (height, width), False, True))
+            for title, bf16 in ("the processor's choice", None), ('float32', False):
+                ours = timing.cost(partial(calls, (height, width), bf16, False))
+                timing.compared(f'`{name}`, {width}x{height}, {title}', ours, peer)
