@@ -6,6 +6,7 @@ from mmcfm.configuration import configs
 from mmcfm.recipe.weather import WEATHERS
 
 HALF_STEPS = dict(fit=dict(epoch_steps=120))
+QUARTER_STEPS = dict(fit=dict(epoch_steps=60))
 
 
 def shipped(data: str, config: str) -> tuple[str, Run]:
@@ -53,6 +54,7 @@ TABLES = dict(
         shipped('idd', 'mosaic'),
         ('`mosaic`, zoom 0.9 to 1.6', Run('mosaic_larger', 'idd', 'mosaic', changes=LARGER)),
         shipped('idd', 'mmcfm'),
+        ('`mmcfm`, 600 steps', Run('mmcfm_600', 'idd', 'mmcfm', changes=QUARTER_STEPS)),
         ("`mmcfm` with RTMDet's head", Run('rtmdet_head', 'idd', 'rtmdet_head')),
     ],
     dawn=[

@@ -30,7 +30,7 @@ from mmcfm import weather
 from mmcfm.configuration import config_data, config_fit, configs
 from mmcfm.data import images, layout, output, source
 from mmcfm.jobs.augment import augment
-from mmcfm.machine import core_count
+from mmcfm.machine import core_count, reuse_freed_memory
 
 
 def step_times(data: Path, workers: int) -> list[float]:
@@ -39,9 +39,10 @@ def step_times(data: Path, workers: int) -> list[float]:
     A loader worker gets a core of its own, and so ends each batch within that config's step.
     """
     cv2.setNumThreads(0)  # as MMDetection's runtime does
+    reuse_freed_memory()  # as `mmcfm train` does
     torch.set_num_threads(max(1, core_count() - workers))
     loaders = []
-    for name in ('mmcfm', 'baseline'):
+    for name in ('mmcfm', 'baseline', 'mosaic'):
         cfg = configs.load(f'faster-rcnn_r18_cpu_{name}')
         config_data.use_detection_data(cfg, data, ['train'])
         config_fit.for_training(cfg, source.read(data / 'train.json').photos, None)
@@ -58,16 +59,16 @@ def step_times(data: Path, workers: int) -> list[float]:
     def step(loader) -> None:
         model.train_step(next(loader), optimiser)
 
-    times = [[timing.seconds(partial(step, each)) for each in loaders] for _ in range(90)]
+    times = [[timing.seconds(partial(step, each)) for each in loaders] for _ in range(60)]
     return [1000 * statistics.fmean(column) for column in zip(*times[10:], strict=True)]
 
 
 def epoch(args: argparse.Namespace) -> None:
-    timing.header('A training step', 'With the recipe, ms', 'With flips only, ms', 'Slower by')
+    timing.header('A training step', 'Recipe, ms', 'Flips, ms', 'Mosaic, ms', 'Recipe over flips')
     for workers, title in enumerate(['`faster-rcnn_r18_cpu`', 'with one core for a loader worker']):
         # In a fork, the weather would take torch down to one thread.
-        ours, peer = timing.isolated(step_times, args.data, workers, start='spawn')
-        timing.row(title, f'{ours:.0f}', f'{peer:.0f}', f'{ours / peer - 1:.1%}')
+        times = timing.isolated(step_times, args.data, workers, start='spawn')
+        timing.row(title, *(f'{each:.0f}' for each in times), f'{times[0] / times[1] - 1:+.1%}')
 
 
 def augmenting(photos: Path, out: Path) -> list:
