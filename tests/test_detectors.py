@@ -130,6 +130,20 @@ def outline(document):
         box['segmentation'] = [[x, y, x + w, y, x + w, y + h, x, y + h]]
 
 
+def test_robustness_scores_alike_on_any_number_of_cores(
+    checkpoint, prepared, tmp_path, monkeypatch
+):
+    from mmcfm.jobs.robustness import robustness
+
+    def scores(cores):
+        monkeypatch.setattr('mmcfm.runtime.workers.core_count', lambda: cores)
+        found = robustness(TINY, checkpoint, tmp_path / 'a.json', data=prepared, quick=True)
+        return [found[key]['mAP'] for key in ('clear', 'weather_mean')]
+
+    alone = scores(1)
+    assert scores(3) == pytest.approx(alone, abs=0.05) and alone[0] > alone[1] > 0
+
+
 def test_robustness_matches_classes_by_name(checkpoint, prepared, tmp_path):
     from mmcfm.jobs.robustness import robustness
 

@@ -15,7 +15,6 @@ from mmcfm.errors import UserError, require_fraction
 from mmcfm.evaluation import unseen
 from mmcfm.reports import pages
 from mmcfm.runtime import ranks, workers
-from mmcfm.runtime.progress import progress
 
 if TYPE_CHECKING:
     from mmcfm.evaluation.weather_scores import WeatherRunner
@@ -119,8 +118,8 @@ def _matches(runner: 'WeatherRunner', infos: list[dict], mode: str, title: str) 
     """On a CPU, each core takes photos of its own, since the suite runs on one thread."""
     work, count = functools.partial(runner.found_in, mode=mode), workers.count(None)
     count = min(count, len(infos), _MAX_WORKERS) if runner.on_cpu else 1
-    found = workers.mapped(work, enumerate(infos), count, threads=count == 1)
-    return runner.matches(infos, [*progress(found, title, len(infos))])
+    found = workers.mapped(work, [*enumerate(infos)], title, count, threads=count == 1)
+    return runner.matches(infos, found)
 
 
 def _sources(infos: list[dict]) -> list[str]:

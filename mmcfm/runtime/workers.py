@@ -9,7 +9,7 @@ import os
 import sys
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
@@ -100,25 +100,23 @@ def _complete(
         return
     largest = max(math.prod(photo.size_wh or ()) for photo, _, _ in tasks)
     workers = min(workers, len(tasks), max(1, _MAX_PIXELS_AT_ONCE // largest))
-    done = mapped(functools.partial(_do, work), tasks, workers, threads)
     try:
-        for _ in progress(done, 'Photos', len(tasks)):
-            pass
+        mapped(functools.partial(_do, work), tasks, 'Photos', workers, threads)
     except WorkerKilled as error:
         raise UserError(
             f'{error}; the same command carries on from here, and takes less with fewer --workers'
         ) from error
 
 
-def mapped(work: Callable, items: Iterable, workers: int, threads: bool = False) -> Iterator:
-    """As `map`, in processes or in threads."""
+def mapped(work: Callable, items: Sequence, title: str, workers: int, threads: bool) -> list:
+    """What `work` gives for each item, in processes or in threads. Progress has that `title`."""
     pool: Executor = (
         ThreadPoolExecutor(workers)
         if threads
         else ProcessPoolExecutor(workers, start_context(), _start_worker, (work,))
     )
     try:
-        yield from pool.map(work if threads else _in_worker, items)
+        return [*progress(pool.map(work if threads else _in_worker, items), title, len(items))]
     except BrokenProcessPool as error:
         raise WorkerKilled('a worker was killed, perhaps for lack of memory') from error
     finally:

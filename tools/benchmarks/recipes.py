@@ -30,8 +30,8 @@ def design(name: str, weather: dict | None, masks: bool = False) -> Run:
     return Run(name, 'idd-design', 'mmcfm', changes=changes, masks=masks)
 
 
-def on_cars(name: str, **options) -> Run:
-    return Run(name, 'cars', 'baseline', changes=HALF_STEPS, **options)
+def with_copies(maker: str) -> Run:
+    return Run(maker, 'cars', 'baseline', changes=HALF_STEPS, copies=maker)
 
 
 def fogged(name: str, masks: bool) -> Run:
@@ -80,9 +80,8 @@ TABLES = dict(
         ),
     ],
     weathers=[
-        ('flips only', on_cars('flips_1200')),
-        ('plain-physics copies', on_cars('physics', copies='physics')),
-        ('compact HICT copies', on_cars('hict', copies='hict')),
+        ('plain-physics copies', with_copies('physics')),
+        ('compact HICT copies', with_copies('hict')),
         ('fog in the loader', fogged('flat', masks=False)),
         ('the same with masks, and so with depth', fogged('depth', masks=True)),
     ],
