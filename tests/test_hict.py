@@ -213,9 +213,11 @@ def test_the_shipped_hict_makes_its_weather_and_keeps_every_box(name, prepared):
     rgb = images.read_rgb(photo.path)
     made = model.weathered(rgb)
     assert np.array_equal(made, model.weathered(rgb))
-    assert made.mean() > rgb.mean() + 5 and np.ptp(made, axis=2).mean() < np.ptp(rgb, axis=2).mean()
+    assert np.ptp(made, axis=2).mean() < 0.9 * np.ptp(rgb, axis=2).mean()  # colours fade
+    assert np.abs(made.astype(int) - rgb).mean() > 10
     for box in photo.boxes:
-        assert visibility.measure(*map(Image.fromarray, (rgb, made)), box.xyxy).edges > 0.7
+        seen = visibility.measure(*map(Image.fromarray, (rgb, made)), box.xyxy)
+        assert seen.edges > 0.7 and (name == 'snow' or seen.contrast < 0.7)
 
 
 def test_the_guided_chain_keeps_fine_detail_and_adds_the_new_texture():
