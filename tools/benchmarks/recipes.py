@@ -13,8 +13,8 @@ def shipped(data: str, config: str) -> tuple[str, Run]:
     return f'`{config}`', Run(config, data, config)
 
 
-def design(name: str, weather: dict | None, masks: bool = False) -> Run:
-    """The `mmcfm` config with other weather, on a part of IDD's training photos."""
+def design(name: str, weather: dict | None, masks: bool = False, data: str = 'idd-design') -> Run:
+    """The `mmcfm` config with other weather. `idd-design` is a part of IDD's training photos."""
     pipeline = [
         dict(type='LoadImageFromFile'),
         dict(type='LoadAnnotations', with_mask=masks),
@@ -27,7 +27,7 @@ def design(name: str, weather: dict | None, masks: bool = False) -> Run:
     ]
     loader = dict(dataset=dict(pipeline=pipeline))
     changes = HALF_STEPS | dict(train_dataloader=loader)
-    return Run(name, 'idd-design', 'mmcfm', changes=changes, masks=masks)
+    return Run(name, data, 'mmcfm', changes=changes, masks=masks)
 
 
 def with_copies(maker: str) -> Run:
@@ -46,6 +46,9 @@ def fogged(name: str, masks: bool) -> Run:
 UNPROTECTED = dict(prob=0.75, protect=False)
 PARTICLES = dict(weathers=('snow', 'blizzard', 'frost', 'rain', 'spray'), **UNPROTECTED)
 VEILS = dict(weathers=('fog', 'smog', 'sand', 'dusk'), **UNPROTECTED)
+STACKED = dict(stack=0.3, camera=0.6)  # as when no weathers are named
+NO_FROST = dict(weathers=tuple(name for name in WEATHERS if name != 'frost'), **STACKED)
+WITH_ICE = dict(weathers=(*WEATHERS, 'ice'), **STACKED)
 LARGER = dict(fit=dict(jitter=(0.9, 1.6)))
 
 TABLES = dict(
@@ -74,15 +77,16 @@ TABLES = dict(
         ('flakes, streaks, ice and blots, unprotected', design('particles', PARTICLES)),
         ('fog, smog, sand and dusk, unprotected', design('veils', VEILS)),
         ('`RandomWeather()`', design('default', {})),
-        (
-            'the same with masks and `ice`',
-            design('masks', dict(weathers=(*WEATHERS, 'ice'), stack=0.3, camera=0.6), masks=True),
-        ),
+        ('the same without `frost`', design('no_frost', NO_FROST)),
+        ('`RandomWeather()` with masks and `ice`', design('masks', WITH_ICE, masks=True)),
     ],
     weathers=[
+        ('flips only', Run('flips_1200', 'cars', 'baseline', changes=HALF_STEPS)),
         ('plain-physics copies', with_copies('physics')),
         ('compact HICT copies', with_copies('hict')),
         ('fog in the loader', fogged('flat', masks=False)),
         ('the same with masks, and so with depth', fogged('depth', masks=True)),
+        ('the `mmcfm` recipe', design('default', {}, data='cars')),
+        ('the same without `frost`', design('no_frost', NO_FROST, data='cars')),
     ],
 )
