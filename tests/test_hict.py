@@ -143,9 +143,9 @@ def test_an_image_is_guided_only_if_a_box_fails_and_dropped_if_it_still_does():
         ((sample, content),) = Translating(model, {}).make(Image.fromarray(rgb), photo, 'a', 0)
         return sample.notes['guided'], content is not None
 
-    assert made(rgb, lambda rgb: rgb // 2 + 100) == (False, True)
-    assert made(rgb, lambda rgb: np.roll(rgb, 3, 1)) == (True, True)
-    assert made(rgb, lambda rgb: np.full_like(rgb, 255)) == (True, False)
+    assert made(rgb, lambda rgb, seed: rgb // 2 + 100) == (False, True)
+    assert made(rgb, lambda rgb, seed: np.roll(rgb, 3, 1)) == (True, True)
+    assert made(rgb, lambda rgb, seed: np.full_like(rgb, 255)) == (True, False)
 
 
 def test_a_stock_model_takes_dasrs_place(scene, tmp_path):
@@ -213,6 +213,7 @@ def test_the_shipped_hict_makes_its_weather_and_keeps_every_box(name, prepared):
     rgb = images.read_rgb(photo.path)
     made = model.weathered(rgb)
     assert np.array_equal(made, model.weathered(rgb))
+    assert not np.array_equal(made, model.weathered(rgb, seed=1))
     assert np.ptp(made, axis=2).mean() < 0.9 * np.ptp(rgb, axis=2).mean()  # colours fade
     assert np.abs(made.astype(int) - rgb).mean() > 10
     for box in photo.boxes:

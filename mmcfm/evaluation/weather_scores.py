@@ -60,9 +60,9 @@ class WeatherRunner:
         bgr = bgr.astype(np.float32) if getattr(self.read, 'to_float32', False) else bgr
         return self.resize(info | dict(img=bgr, img_shape=bgr.shape[:2], ori_shape=bgr.shape[:2]))
 
-    def found_in(self, numbered: tuple[int, dict], mode: str) -> dict[Condition, np.ndarray]:
-        """For one of a dataset's records, after its index."""
-        index, info = numbered
+    def found_in(self, task: tuple[int, dict, str]) -> dict[Condition, np.ndarray]:
+        """For an index in a dataset, the record there, and a mode of `conditions_of`."""
+        index, info, mode = task
         sample, conditions = self.load(dict(info)), conditions_of(index, mode)
         size, found = 1 if self.on_cpu else _GPU_BATCH, []
         for start in range(0, len(conditions), size):

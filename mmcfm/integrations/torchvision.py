@@ -65,7 +65,7 @@ class RandomWeather(v2.Transform):
 
 def _interleaved(planes: torch.Tensor) -> np.ndarray:
     if planes.dtype == torch.uint8 and planes.is_contiguous():
-        return cv2.merge([*planes.numpy()])  # ten times as fast as a strided copy
+        return cv2.merge([*planes.numpy()])  # a strided copy is slow
     return (planes.float() if planes.is_floating_point() else planes).permute(1, 2, 0).numpy()
 
 

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from mmcfm.data import checking, exporting, findings, images, output, roles, source
 from mmcfm.data.findings import Finding
 from mmcfm.data.formats import yolo
@@ -105,7 +103,7 @@ def _stored_thresholds(file: Path, detector: Detector, checkpoint: Path) -> dict
 def _inspect(job: _Job, photo: Photo, stem: str) -> dict:
     """One photo's findings as plain data. Writes its pictures, and any copy for the labels."""
     image, rules = images.decode(photo.path).image, job.rules
-    boxes = job.detector(np.asarray(image))
+    boxes = job.detector(image)
     found = findings.group(boxes, rules.thresholds, rules.defects, rules.parents)
     detections_page.write_pictures(job.out, photo, image, found, rules.colours)
     copy = job.format and exporting.write_photo(

@@ -61,15 +61,18 @@ class Detector:
             )
         self.model.to(ranks.device())
 
-    def __call__(self, photo: str | Path | np.ndarray) -> list[Box]:
-        """For a file or an RGB `uint8` array: the boxes in upright pixels, likeliest first."""
+    def __call__(self, photo: str | Path | np.ndarray | Image.Image) -> list[Box]:
+        """For a file or for RGB `uint8` pixels: the boxes in upright pixels, likeliest first."""
+        import cv2
+
         from mmcfm.evaluation import inference
 
-        is_array = isinstance(photo, np.ndarray)
-        image = Image.fromarray(photo) if is_array else images.decode(Path(photo)).image  # type: ignore[arg-type]
+        if isinstance(photo, str | Path):
+            photo = images.decode(Path(photo)).image
+        image = Image.fromarray(photo) if isinstance(photo, np.ndarray) else photo
 
         def detect(window: tiling.Window) -> list[Box]:
-            bgr = np.ascontiguousarray(np.asarray(tiling.view(image, window, self.tile))[..., ::-1])
+            bgr = cv2.cvtColor(np.asarray(tiling.view(image, window, self.tile)), cv2.COLOR_RGB2BGR)
             sample = self.pipeline(dict(img=bgr, img_id=0, img_path=None))
             return [
                 Box(self.classes[int(label)], tuple(xyxy), score=score)

@@ -1,8 +1,8 @@
 """Score MMDetection checkpoints in clear weather, under simulated weather, and on further sets."""
 
-import functools
 import logging
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -79,14 +79,15 @@ def robustness(
         )
         labels = [classes.index(each) for each in detector.defects]
         weather_scores.name_weather_seeds(infos)
-        matches = _matches(runner, infos, mode, f'Scoring {name}')
+        sets_and_modes = [(infos, mode), *((photos, 'clear') for photos in records.values())]
+        matches, *of_further = _matches(runner, sets_and_modes, f'Scoring {name}')
         threshold = matches[weather_scores.CLEAR].best_threshold(labels or range(len(classes)))
         if not results:
             lost = robustness_page.lost_objects(
                 runner, infos, classes, detector.defects, matches, threshold, mode
             )
-        for key, photos in records.items():
-            (matches[key, -1],) = _matches(runner, photos, 'clear', f'Scoring {key}').values()
+        for key, own_matches in zip(records, of_further, strict=True):
+            matches[key, -1] = own_matches[weather_scores.CLEAR]
         scored = {
             key: intervals.of(
                 each, labels, threshold, _sources(records[key[0]] if key[1] < 0 else infos)
@@ -114,12 +115,12 @@ def robustness(
     return scores
 
 
-def _matches(runner: 'WeatherRunner', infos: list[dict], mode: str, title: str) -> dict:
-    """On a CPU, each core takes photos of its own, since the suite runs on one thread."""
-    work, count = functools.partial(runner.found_in, mode=mode), workers.count(None)
-    count = min(count, len(infos), _MAX_WORKERS) if runner.on_cpu else 1
-    found = workers.mapped(work, [*enumerate(infos)], title, count, threads=count == 1)
-    return runner.matches(infos, found)
+def _matches(runner: 'WeatherRunner', sets: list[tuple[list[dict], str]], title: str) -> list[dict]:
+    """For each set and its mode. On a CPU, each core takes photos of its own."""
+    tasks = [(index, info, mode) for infos, mode in sets for index, info in enumerate(infos)]
+    count = min(workers.count(None), len(tasks), _MAX_WORKERS) if runner.on_cpu else 1
+    found = iter(workers.mapped(runner.found_in, tasks, title, count, threads=count == 1))
+    return [runner.matches(infos, [*islice(found, len(infos))]) for infos, _ in sets]
 
 
 def _sources(infos: list[dict]) -> list[str]:

@@ -27,7 +27,7 @@ class AwareLayer(nn.Module):
 
     def forward(self, features: Tensor, code: Tensor) -> Tensor:
         filtered = F.leaky_relu_(depthwise_by_sample(features, self.kernels(code)), 0.1)
-        return self.mix(filtered) + features * self.gate(code).sigmoid()[:, :, None, None]
+        return self.mix(filtered).addcmul_(features, self.gate(code).sigmoid()[:, :, None, None])
 
 
 class AwareBlock(nn.Module):
@@ -38,7 +38,7 @@ class AwareBlock(nn.Module):
 
     def forward(self, features: Tensor, code: Tensor) -> Tensor:
         inner = F.leaky_relu_(self.conv1(F.leaky_relu_(self.aware1(features, code), 0.1)), 0.1)
-        return features + self.conv2(F.leaky_relu_(self.aware2(inner, code), 0.1))
+        return self.conv2(F.leaky_relu_(self.aware2(inner, code), 0.1)).add_(features)
 
 
 class Residual(nn.ModuleList):
@@ -52,7 +52,7 @@ class Residual(nn.ModuleList):
         inner = features
         for part in parts:
             inner = part(inner, code)
-        return features + last(inner)
+        return last(inner).add_(features)
 
 
 class DASRNet(nn.Module):

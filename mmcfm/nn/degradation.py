@@ -21,7 +21,7 @@ def gaussian(sigma_x: float, sigma_y: float, angle: float = 0.0) -> Tensor:
 
 
 def blur(images: Tensor, kernel: Tensor) -> Tensor:
-    """With reflected borders, and by FFT, which is ten times as fast as 441 taps a pixel."""
+    """With reflected borders, and by FFT, in place of 441 taps a pixel."""
     padded = F.pad(images, [KERNEL_SIDE // 2] * 4, 'reflect')
     size = [-(-side // 32) * 32 for side in padded.shape[-2:]]  # a large prime factor is slow
     whole = torch.fft.irfft2(torch.fft.rfft2(padded, size) * torch.fft.rfft2(kernel, size), size)

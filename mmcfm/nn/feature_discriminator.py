@@ -1,5 +1,6 @@
 """A discriminator on frozen features, which learns from few photos and in few steps."""
 
+import safetensors.torch
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -29,6 +30,11 @@ class FrozenResNet(nn.Module):
         for name, values in (('mean', _IMAGENET_MEAN), ('std', _IMAGENET_STD)):
             self.register_buffer(name, torch.tensor(values)[:, None, None], persistent=False)
         self.requires_grad_(False).eval()
+
+    def load(self, file: str) -> None:
+        """From the safetensors of a whole ResNet-18."""
+        state = safetensors.torch.load_file(file)
+        self.load_state_dict({key: state[key] for key in self.state_dict()})
 
     def train(self, mode: bool = True) -> 'FrozenResNet':
         return super().train(False)

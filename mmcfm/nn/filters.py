@@ -6,4 +6,6 @@ from torch import Tensor
 
 def box_mean(maps: Tensor, radius: int) -> Tensor:
     """The mean over a square around each pixel. At a border, over the part that is inside."""
-    return F.avg_pool2d(maps, 2 * radius + 1, 1, radius, count_include_pad=False)
+    side = 2 * radius + 1
+    rows = F.avg_pool2d(maps, (1, side), 1, (0, radius), count_include_pad=False)
+    return F.avg_pool2d(rows, (side, 1), 1, (radius, 0), count_include_pad=False)

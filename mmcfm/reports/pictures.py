@@ -46,7 +46,7 @@ def _window(
     left, top, right, bottom = window
     scale = min(within_wh[0] / (right - left), within_wh[1] / (bottom - top))
     size = max(1, round((right - left) * scale)), max(1, round((bottom - top) * scale))
-    image = image.resize(size, box=(left, top, right, bottom), reducing_gap=2)
+    image = image.resize(size, box=(left, top, right, bottom), reducing_gap=1)
     draw = ImageDraw.Draw(image)
     for at, box in enumerate(boxes):
         x1, y1, x2, y2 = ((np.array(box.xyxy) - (left, top) * 2) * scale).tolist()

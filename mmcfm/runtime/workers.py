@@ -32,10 +32,6 @@ _Task = tuple[Photo, str, Path]  # a photo, its stem, and its entry in the journ
 _work: Callable  # in a worker, so that a model is sent to it only once
 
 
-class WorkerKilled(UserError):
-    pass
-
-
 def count(workers: int | None) -> int:
     if workers is not None and workers < 1:
         raise UserError(f'workers must be at least 1, got {workers}')
@@ -100,15 +96,13 @@ def _complete(
         return
     largest = max(math.prod(photo.size_wh or ()) for photo, _, _ in tasks)
     workers = min(workers, len(tasks), max(1, _MAX_PIXELS_AT_ONCE // largest))
-    try:
-        mapped(functools.partial(_do, work), tasks, 'Photos', workers, threads)
-    except WorkerKilled as error:
-        raise UserError(
-            f'{error}; the same command carries on from here, and takes less with fewer --workers'
-        ) from error
+    advice = '; the same command carries on from here, and takes less with fewer --workers'
+    mapped(functools.partial(_do, work), tasks, 'Photos', workers, threads, advice)
 
 
-def mapped(work: Callable, items: Sequence, title: str, workers: int, threads: bool) -> list:
+def mapped(
+    work: Callable, items: Sequence, title: str, workers: int, threads: bool, advice: str = ''
+) -> list:
     """What `work` gives for each item, in processes or in threads. Progress has that `title`."""
     pool: Executor = (
         ThreadPoolExecutor(workers)
@@ -118,7 +112,7 @@ def mapped(work: Callable, items: Sequence, title: str, workers: int, threads: b
     try:
         return [*progress(pool.map(work if threads else _in_worker, items), title, len(items))]
     except BrokenProcessPool as error:
-        raise WorkerKilled('a worker was killed, perhaps for lack of memory') from error
+        raise UserError(f'a worker was killed, perhaps for lack of memory{advice}') from error
     finally:
         pool.shutdown(cancel_futures=True)
 

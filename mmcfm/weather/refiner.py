@@ -1,7 +1,6 @@
 """The compact HICT's generator: a field model lays the weather on, and a U-Net refines it."""
 
 import copy
-import zlib
 from typing import Any
 
 import torch
@@ -26,10 +25,5 @@ class WeatherRefiner(CompactUNet):
         self.start = copy.deepcopy(weights.load(weather))
         self.start.strength = require_fraction('strength', strength)
 
-    def forward(self, images: Tensor) -> Tensor:
-        """Outside training the input seeds the weather, so a photo always gives the same image."""
-        rng = None
-        if not self.training:
-            seed = zlib.crc32(images.detach().cpu().numpy().tobytes())
-            rng = torch.Generator(images.device).manual_seed(seed)
+    def forward(self, images: Tensor, rng: torch.Generator | None = None) -> Tensor:
         return super().forward(self.start(images, rng).clamp(-1, 1))

@@ -13,7 +13,7 @@ def listed(name: str) -> list[str]:
     return (Path(__file__).with_name('splits') / f'{name}.txt').read_text().split()
 
 
-def _write_subset(source: Path, names: Iterable[str], file: Path) -> None:
+def write_subset(source: Path, names: Iterable[str], file: Path) -> None:
     """The records of `names` in a COCO file, beside a link to its images."""
     document, wanted = json.loads(source.read_text()), set(names)
     images = [image for image in document['images'] if image['file_name'] in wanted]
@@ -22,8 +22,12 @@ def _write_subset(source: Path, names: Iterable[str], file: Path) -> None:
     ids = {image['id'] for image in images}
     boxes = [box for box in document['annotations'] if box['image_id'] in ids]
     output.write_json(file, document | dict(info={}, images=images, annotations=boxes))
-    if not (link := file.with_name('images')).exists():
-        link.symlink_to(source.with_name('images').resolve())
+    link_images(source.parent, file.parent)
+
+
+def link_images(source: Path, folder: Path) -> None:
+    if not (link := folder / 'images').exists():
+        link.symlink_to((source / 'images').resolve())
 
 
 def dataset(root: Path, name: str, out: Path) -> Path:
@@ -37,11 +41,11 @@ def dataset(root: Path, name: str, out: Path) -> Path:
     if not (folder / 'train.json').exists():
         val = listed(f'{base}-design-val' if variant == 'design' else f'{base}-val')
         source = root / base / ('train.json' if variant == 'design' else 'val.json')
-        _write_subset(source, val, folder / 'val.json')
+        write_subset(source, val, folder / 'val.json')
         if variant == 'half':
             _copy(root / base / 'images', train[1::2], folder / 'unlabelled')
         kept = set(train[::2] if variant == 'half' else train) - set(val)
-        _write_subset(root / base / 'train.json', kept, folder / 'train.json')
+        write_subset(root / base / 'train.json', kept, folder / 'train.json')
     return folder
 
 
@@ -51,7 +55,7 @@ def dawn(root: Path, out: Path, *, half: bool) -> list[Path]:
     for weather, folder in zip(WEATHERS, folders, strict=True):
         if not (folder / 'val.json').exists():
             names = listed(f'dawn-{weather}-val')[:: 1 + half]
-            _write_subset(root / 'dawn' / weather / 'val.json', names, folder / 'val.json')
+            write_subset(root / 'dawn' / weather / 'val.json', names, folder / 'val.json')
     return [folder / 'val.json' for folder in folders]
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from detector_data import link_images
 from few_defects import PARENT_CLASS, read
 
 from mmcfm.data import images, masks, output
@@ -47,7 +48,6 @@ def with_masks(data: Path) -> Path:
             rgb = images.read_rgb(photo.path)
             photo.boxes = [segmented(rgb, box) for box in photo.boxes]
         output.write_bytes(out / 'val.json', (data / 'val.json').read_bytes())
-        if not (out / 'images').exists():
-            (out / 'images').symlink_to((data / 'images').resolve())
+        link_images(data, out)
         output.write_json(out / 'train.json', coco.document(train.classes, train.photos))
     return out

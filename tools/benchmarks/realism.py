@@ -13,7 +13,6 @@ from statistics import median
 
 import numpy as np
 import peers
-import safetensors.torch
 import torch
 from PIL import Image
 
@@ -61,8 +60,8 @@ def detail(make, name: str, photos: list) -> str:
 
 def table(net: FrozenResNet, name: str, root: Path, damaged: list) -> None:
     clear, *others = (read_some(root / folder) for folder in FOLDERS[name])
-    real, control = (embed(net, each) for each in others)
-    spread, mean = torch.std_mean(torch.cat([embed(net, clear), real]), 0)
+    untouched, real, control = (embed(net, each) for each in (clear, *others))
+    spread, mean = torch.std_mean(torch.cat([untouched, real]), 0)
 
     def row(title: str, features: torch.Tensor, kept: str) -> None:
         kid, margin = realism.kid(*((each - mean) / (spread + 1e-3) for each in (features, real)))
@@ -71,13 +70,13 @@ def table(net: FrozenResNet, name: str, root: Path, damaged: list) -> None:
     config = f'hict_{name}_compact'
     hict = inference.load_hict(configs.load(config), shipped.path_of(f'mmcfm://{config}'))
     ways = {
-        'none': lambda rgb, *_: rgb,
         'mmcfm': lambda rgb, name, rng: weather.apply(rgb, name, seed=rng),
-        'compact HICT': lambda rgb, *_: hict.weathered(rgb),
+        'compact HICT': lambda rgb, _, rng: hict.weathered(rgb, int(rng.integers(2**31))),
         'albumentations': peers.albu,
         'plain physics': peers.physics,
     }
     row('real, from another set', control, '-')
+    row('none', untouched, detail(lambda rgb, *_: rgb, name, damaged))
     for title, make in ways.items():
         rng = np.random.default_rng(0)
         row(title, embed(net, (make(rgb, name, rng) for rgb in clear)), detail(make, name, damaged))
@@ -89,8 +88,7 @@ if __name__ == '__main__':
     parser.add_argument('--weathers', nargs='+', choices=FOLDERS, default=[*FOLDERS])
     args = parser.parse_args()
     resnet = FrozenResNet(levels=2)
-    state = safetensors.torch.load_file(hub.weights_file('timm/resnet18.a1_in1k'))
-    resnet.load_state_dict({key: state[key] for key in resnet.state_dict()})
+    resnet.load(hub.weights_file('timm/resnet18.a1_in1k'))
     labelled = source.read(args.root / 'cplid' / 'val.json').photos
     damaged = [photo for photo in labelled if any(box.label == 'defect' for box in photo.boxes)]
     for each in args.weathers:

@@ -12,7 +12,7 @@ from mmcfm.data import images
 from mmcfm.data.records import Dataset, Photo
 from mmcfm.evaluation import visibility
 from mmcfm.evaluation.visibility import Visibility
-from mmcfm.jobs.augment.generator import Generator, Outcome, Sample
+from mmcfm.jobs.augment.generator import Generator, Outcome, Sample, rng_for
 from mmcfm.reports.augment_page import View
 from mmcfm.reports.pages import CLOSE_UPS
 from mmcfm.weather.guided import toned_like
@@ -45,7 +45,8 @@ class Translating(Generator):
         self, image: Image.Image, source: Photo, stem: str, seed: int
     ) -> Iterator[tuple[Sample, bytes | None]]:
         originals = [visibility.Original(image, box.xyxy) for box in source.boxes]
-        for guided, rgb in self._draws(np.asarray(image)):  # noqa: B007
+        name = f'{stem}_{self.weather}.jpg'
+        for guided, rgb in self._draws(np.asarray(image), rng_for(seed, name)):  # noqa: B007
             jpeg = images.encode_jpeg(rgb)
             saved = Image.open(io.BytesIO(jpeg))
             boxes = [original.seen_in(saved) for original in originals]
@@ -54,14 +55,16 @@ class Translating(Generator):
                 break
         notes = dict(weather=self.weather, generated='hict', guided=guided)
         caption = self.weather + ", on the photo's own detail" * guided
-        sample = Sample(f'{stem}_{self.weather}.jpg', caption, notes, dict(boxes=boxes))
+        sample = Sample(name, caption, notes, dict(boxes=boxes))
         if not passed:
             hidden = source.boxes[margins.index(min(margins))].label
             sample.problems.append((f'a {hidden} box lost its fine detail', 'image dropped'))
         yield sample, jpeg if passed else None
 
-    def _draws(self, rgb: np.ndarray) -> Iterator[tuple[bool, np.ndarray]]:
-        translated = self.model.weathered(rgb)
+    def _draws(
+        self, rgb: np.ndarray, rng: np.random.Generator
+    ) -> Iterator[tuple[bool, np.ndarray]]:
+        translated = self.model.weathered(rgb, int(rng.integers(2**31)))
         yield False, translated
         yield True, toned_like(rgb, translated)
 

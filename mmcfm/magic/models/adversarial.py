@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import safetensors.torch
 from mmagic.structures import DataSample
 from mmengine.model import BaseModule, is_model_wrapper
 from mmengine.optim import OptimWrapper
@@ -49,8 +48,7 @@ def load_frozen_features(model: nn.Module) -> None:
     """Only training needs them, so generating downloads nothing."""
     for part in model.modules():
         if isinstance(part, FeatureDiscriminator) and part.pretrained:
-            state = safetensors.torch.load_file(hub.weights_file(part.pretrained))
-            part.features.load_state_dict({key: state[key] for key in part.features.state_dict()})
+            part.features.load(hub.weights_file(part.pretrained))
 
 
 class BareKeys(BaseModule):

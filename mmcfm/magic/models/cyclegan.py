@@ -134,9 +134,11 @@ class WeatherCycleGAN(layouts.LoadsOtherLayouts, StartableTranslation, CycleGAN)
             + self.gan_loss(fake_scores, False, is_disc=True)
         ) / 2
 
-    def translation(self, image: Tensor, target_domain: str | None = None) -> Tensor:
+    def translation(
+        self, image: Tensor, target_domain: str | None = None, **kwargs: object
+    ) -> Tensor:
         with speed.precision(self, self.bf16):
-            return super().translation(image, target_domain).float()
+            return super().translation(image, target_domain, **kwargs).float()
 
     def forward_test(self, img: Tensor, target_domain: str, **kwargs: object) -> ByDomain:
         """Unlike the stock method, this does not switch the model to training mode."""

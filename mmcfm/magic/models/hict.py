@@ -13,6 +13,7 @@ from mmcfm.magic.models import restorers
 from mmcfm.magic.models.adversarial import grey_levels
 from mmcfm.magic.models.cyclegan import WeatherCycleGAN
 from mmcfm.weather.guided import with_change
+from mmcfm.weather.refiner import WeatherRefiner
 
 
 @MODELS.register_module()
@@ -48,11 +49,17 @@ class HICT(WeatherCycleGAN):
         return own | self.restorer.state_dict(prefix='restorer.')
 
     @torch.no_grad()
-    def weathered(self, rgb: np.ndarray) -> np.ndarray:
-        """An RGB `uint8` array in, and one of the same size out, so that its labels still hold."""
+    def weathered(self, rgb: np.ndarray, seed: int = 0) -> np.ndarray:
+        """An RGB `uint8` array in, and one of the same size out, so that its labels still hold.
+
+        The `seed` is for a `WeatherRefiner`. The paper's generator draws nothing at random.
+        """
         photo, bicubic = Image.fromarray(rgb), Image.Resampling.BICUBIC
         small = signed(np.asarray(photo.resize((self.side, self.side), bicubic)))
-        translated = self.translation(small[None].to(self.data_preprocessor.device))
+        device, drawn = self.data_preprocessor.device, {}
+        if isinstance(self.generators[self.domains[1]], WeatherRefiner):
+            drawn['rng'] = torch.Generator(device).manual_seed(seed)
+        translated = self.translation(small[None].to(device), **drawn)
         if self.guided:
             copy = (translated.cpu().clamp(-1, 1) + 1) / 2
             return with_change(rgb, (small[None] + 1) / 2, copy, self._enlarged)
