@@ -16,7 +16,7 @@ from mmcfm.recipe.legibility import allowed_share
 
 PROB = 0.5  # the share of images that get weather
 # A name that stands twice is drawn twice as often.
-WEATHERS = ('fog', *['smog'] * 3, 'sand', 'snow', 'blizzard', 'frost', 'rain', 'dusk')
+WEATHERS = ('fog', *['smog'] * 3, 'sand', 'snow', 'blizzard', 'rain', 'dusk')
 _STACK, _CAMERA = 0.3, 0.6
 
 

@@ -47,8 +47,8 @@ UNPROTECTED = dict(prob=0.75, protect=False)
 PARTICLES = dict(weathers=('snow', 'blizzard', 'frost', 'rain', 'spray'), **UNPROTECTED)
 VEILS = dict(weathers=('fog', 'smog', 'sand', 'dusk'), **UNPROTECTED)
 STACKED = dict(stack=0.3, camera=0.6)  # as when no weathers are named
-NO_FROST = dict(weathers=tuple(name for name in WEATHERS if name != 'frost'), **STACKED)
-WITH_ICE = dict(weathers=(*WEATHERS, 'ice'), **STACKED)
+WITH_FROST = dict(weathers=(*WEATHERS[:-2], 'frost', *WEATHERS[-2:]), **STACKED)
+WITH_ICE = dict(weathers=(*WITH_FROST['weathers'], 'ice'), **STACKED)
 LARGER = dict(fit=dict(jitter=(0.9, 1.6)))
 
 TABLES = dict(
@@ -77,8 +77,8 @@ TABLES = dict(
         ('flakes, streaks, ice and blots, unprotected', design('particles', PARTICLES)),
         ('fog, smog, sand and dusk, unprotected', design('veils', VEILS)),
         ('`RandomWeather()`', design('default', {})),
-        ('the same without `frost`', design('no_frost', NO_FROST)),
-        ('`RandomWeather()` with masks and `ice`', design('masks', WITH_ICE, masks=True)),
+        ('the same with `frost`', design('frost', WITH_FROST)),
+        ('the same with `frost`, masks and `ice`', design('masks', WITH_ICE, masks=True)),
     ],
     weathers=[
         ('flips only', Run('flips_1200', 'cars', 'baseline', changes=HALF_STEPS)),
@@ -87,6 +87,6 @@ TABLES = dict(
         ('fog in the loader', fogged('flat', masks=False)),
         ('the same with masks, and so with depth', fogged('depth', masks=True)),
         ('the `mmcfm` recipe', design('default', {}, data='cars')),
-        ('the same without `frost`', design('no_frost', NO_FROST, data='cars')),
+        ('the same with `frost`', design('frost', WITH_FROST, data='cars')),
     ],
 )
