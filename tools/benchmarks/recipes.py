@@ -6,11 +6,15 @@ from mmcfm.configuration import configs
 from mmcfm.recipe.weather import WEATHERS
 
 HALF_STEPS = dict(fit=dict(epoch_steps=120))
-QUARTER_STEPS = dict(fit=dict(epoch_steps=60))
 
 
 def shipped(data: str, config: str) -> tuple[str, Run]:
     return f'`{config}`', Run(config, data, config)
+
+
+def shortened(steps: int) -> tuple[str, Run]:
+    changes = dict(fit=dict(epoch_steps=steps // 10))
+    return f'`mmcfm`, {steps} steps', Run(f'mmcfm_{steps}', 'idd', 'mmcfm', changes=changes)
 
 
 def design(name: str, weather: dict | None, masks: bool = False, data: str = 'idd-design') -> Run:
@@ -57,7 +61,8 @@ TABLES = dict(
         shipped('idd', 'mosaic'),
         ('`mosaic`, zoom 0.9 to 1.6', Run('mosaic_larger', 'idd', 'mosaic', changes=LARGER)),
         shipped('idd', 'mmcfm'),
-        ('`mmcfm`, 600 steps', Run('mmcfm_600', 'idd', 'mmcfm', changes=QUARTER_STEPS)),
+        shortened(600),
+        shortened(900),
         ("`mmcfm` with RTMDet's head", Run('rtmdet_head', 'idd', 'rtmdet_head')),
     ],
     dawn=[
