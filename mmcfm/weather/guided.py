@@ -4,7 +4,7 @@ Around each place, the copy is fitted as `gain * photo + offset`, as in a guided
 a smooth map with a floor, so no edge can move or vanish. Maps are 1 x channels x height x width.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -14,8 +14,10 @@ from PIL import Image
 from torch import Tensor
 
 from mmcfm.nn.filters import box_mean
-from mmcfm.weather import kernel, pixels
+from mmcfm.weather import kernel
 from mmcfm.weather.formula import Overlay
+from mmcfm.weather.jit import per_pixel
+from mmcfm.weather.pixels import RGB, Value
 
 _SIDE = 128  # of the gain
 _local_mean = partial(box_mean, radius=6)
@@ -42,8 +44,8 @@ def with_change(
     beyond = change - change.clamp(0, 1)
     change = enlarge(change - beyond)
     size = min(change.shape[2], rgb.shape[0]), min(change.shape[3], rgb.shape[1])
-    gain, change, beyond = (_resized(each, size) for each in (gain, change, beyond))
-    return _painted(rgb, gain, change + beyond - gain / 2)
+    gain, change, rest = (_resized(each, size) for each in (gain, change, beyond - gain / 2))
+    return _painted(rgb, gain, rest.add_(change))
 
 
 def _gain(photo: Tensor, copy: Tensor) -> Tensor:
@@ -54,9 +56,12 @@ def _gain(photo: Tensor, copy: Tensor) -> Tensor:
 
 
 def _painted(rgb: np.ndarray, gain: Tensor, offset: Tensor) -> np.ndarray:
-    unused = torch.zeros(1, 4, *gain.shape[2:])  # `lit`'s gains of grey, and its tone curve
-    fields = torch.cat([gain.expand_as(offset), unused, offset], dim=1)
-    return kernel.paint(pixels.lit, rgb, fields, Overlay(), bgr=False)
+    return kernel.paint(_scaled, rgb, torch.cat([gain, offset], dim=1), Overlay(), bgr=False)
+
+
+@per_pixel
+def _scaled(red: Value, green: Value, blue: Value, fields: Sequence[Value]) -> RGB:
+    return red * fields[0] + fields[1], green * fields[0] + fields[2], blue * fields[0] + fields[3]
 
 
 def _small(rgb: np.ndarray) -> Tensor:

@@ -55,7 +55,7 @@ class HICT(WeatherCycleGAN):
         The `seed` is for a `WeatherRefiner`. The paper's generator draws nothing at random.
         """
         photo, bicubic = Image.fromarray(rgb), Image.Resampling.BICUBIC
-        small = signed(np.asarray(photo.resize((self.side, self.side), bicubic)))
+        small = signed(np.asarray(photo.resize((self.side, self.side), bicubic, reducing_gap=3)))
         device, drawn = self.data_preprocessor.device, {}
         if isinstance(self.generators[self.domains[1]], WeatherRefiner):
             drawn['rng'] = torch.Generator(device).manual_seed(seed)
