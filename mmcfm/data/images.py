@@ -136,5 +136,4 @@ def encode(rgb: np.ndarray, kind: str, **options: object) -> bytes:
 
 
 def digest(path: Path) -> str:
-    with path.open('rb') as file:
-        return hashlib.file_digest(file, 'sha256').hexdigest()
+    return hashlib.sha256(path.read_bytes()).hexdigest()
