@@ -59,7 +59,7 @@ class HICT(WeatherCycleGAN):
         device, drawn = self.data_preprocessor.device, {}
         if isinstance(self.generators[self.domains[1]], WeatherRefiner):
             drawn['rng'] = torch.Generator(device).manual_seed(seed)
-        translated = self.translation(small[None].to(device), **drawn)
+        translated = self.translation(small[None].to(device), self.domains[1], **drawn)
         if self.guided:
             copy = (translated.cpu().clamp(-1, 1) + 1) / 2
             return with_change(rgb, (small[None] + 1) / 2, copy, self._enlarged)
