@@ -39,8 +39,9 @@ class Scripted:
     def __init__(self, *_, **__):
         self.thresholds = {}
 
-    def __call__(self, rgb):
-        return [box for box in BOXES if rgb.any() and box.score >= self.thresholds[box.label]]
+    def __call__(self, image):
+        shows = image.getbbox()  # None for a black photo
+        return [box for box in BOXES if shows and box.score >= self.thresholds[box.label]]
 
 
 @pytest.fixture

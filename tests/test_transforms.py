@@ -188,7 +188,7 @@ def test_random_weather_keeps_to_its_probability_and_leaves_labels_alone():
 @pytest.mark.parametrize(
     ('options', 'names', 'second', 'camera'),
     [
-        (dict(), set(weather.shipped()) - {'spray'}, 0.3, 0.6),
+        (dict(), set(weather.shipped()) - {'frost', 'spray'}, 0.3, 0.6),
         (dict(weathers=('fog',), stack=1), {'fog'}, 0, 0),
         (dict(weathers=('fog', 'snow')), {'fog', 'snow'}, 0, 0),
         (dict(weathers=('fog', 'snow'), stack=1, camera=0.2), {'fog', 'snow'}, 1, 0.2),
