@@ -19,19 +19,12 @@ def shortened(steps: int) -> tuple[str, Run]:
 
 def design(name: str, weather: dict | None, masks: bool = False, data: str = 'idd-design') -> Run:
     """The `mmcfm` config with other weather. `idd-design` is a part of IDD's training photos."""
-    pipeline = [
-        dict(type='LoadImageFromFile'),
-        dict(type='LoadAnnotations', with_mask=masks),
-        dict(type='FitResize', scale=(384, 288)),
-        dict(type='ObjectPacking', size=320),
-        dict(type='YOLOXHSVRandomAug'),
-        *([] if weather is None else [dict(type='RandomWeather', **weather)]),
-        dict(type='RandomFlip', prob=0.5),
-        dict(type='PackDetInputs'),
-    ]
-    loader = dict(dataset=dict(pipeline=pipeline))
-    changes = HALF_STEPS | dict(train_dataloader=loader)
-    return Run(name, data, 'mmcfm', changes=changes, masks=masks)
+    pipeline = _pipeline_of('mmcfm', masks)
+    if weather is None:
+        del pipeline[-3]
+    else:
+        pipeline[-3] |= weather
+    return Run(name, data, 'mmcfm', changes=_half_run_on(pipeline), masks=masks)
 
 
 def with_copies(maker: str) -> Run:
@@ -40,11 +33,20 @@ def with_copies(maker: str) -> Run:
 
 def fogged(name: str, masks: bool) -> Run:
     """The `baseline` config on `cars`, with fog before its flip."""
-    pipeline = configs.load('faster-rcnn_r18_cpu_baseline').to_dict()['train_pipeline']
-    pipeline[1]['with_mask'] = masks
+    pipeline = _pipeline_of('baseline', masks)
     pipeline.insert(-2, dict(type='RandomWeather', weathers='fog'))
-    changes = HALF_STEPS | dict(train_dataloader=dict(dataset=dict(pipeline=pipeline)))
-    return Run(name, 'cars', 'baseline', changes=changes, masks=masks)
+    return Run(name, 'cars', 'baseline', changes=_half_run_on(pipeline), masks=masks)
+
+
+def _pipeline_of(config: str, masks: bool) -> list[dict]:
+    """It ends with any weather, the flip and the packing of inputs."""
+    pipeline = configs.load(f'faster-rcnn_r18_cpu_{config}').to_dict()['train_pipeline']
+    pipeline[1]['with_mask'] = masks
+    return pipeline
+
+
+def _half_run_on(pipeline: list[dict]) -> dict:
+    return HALF_STEPS | dict(train_dataloader=dict(dataset=dict(pipeline=pipeline)))
 
 
 UNPROTECTED = dict(prob=0.75, protect=False)
